@@ -1,0 +1,104 @@
+package zklock
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/zklock/zklock/internal/queue"
+	"github.com/zklock/zklock/internal/session"
+)
+
+// A Client is a connection to a ZooKeeper ensemble. It reconnects, and opens a
+// new session after expiry, by itself. It is safe for concurrent use, and the
+// more goroutines share one, the less each Lock costs.
+type Client struct {
+	chroot    string
+	pool      *session.Pool
+	queue     *queue.Queue
+	reporter  *reporter
+	closeOnce sync.Once
+}
+
+// Connect returns a client once it has a session. servers is a ZooKeeper connect
+// string, such as "zk1:2181,zk2:2181/shop".
+//
+// It keeps trying until ctx ends, or for one session timeout if ctx has no
+// deadline. Its error then matches [ErrUnavailable] and gives each server's
+// reason. ctx has no effect on the client afterwards.
+func Connect(ctx context.Context, servers string, opts ...Option) (*Client, error) {
+	config, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{reporter: newReporter(config)}
+	if config.session.Servers, c.chroot, err = session.ParseServers(servers); err != nil {
+		return nil, fmt.Errorf("zklock: bad connect string: %w", err)
+	}
+	config.session.Notify = c.reporter.connectionChanged
+
+	ctx, cancel := bounded(ctx, config.session.Timeout)
+	defer cancel()
+	if c.pool, err = session.Open(ctx, config.session); err != nil {
+		c.reporter.flush()
+		return nil, err
+	}
+	c.queue = queue.New(c.pool, config.fairnessWindow, c.reporter.warn)
+	return c, nil
+}
+
+// bounded gives ctx a timeout unless it has a deadline.
+func bounded(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if _, ok := ctx.Deadline(); ok {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
+// SessionTimeout returns the timeout that the server has granted. A holder that
+// is cut off is told at least an eighth of it before anyone else can get in.
+func (c *Client) SessionTimeout() time.Duration { return c.pool.Timeout() }
+
+// Ping completes a write that changes nothing, which shows that a quorum is
+// there to grant locks. Like [Connect], it waits out an outage until ctx ends,
+// or for one session timeout if ctx has no deadline.
+func (c *Client) Ping(ctx context.Context) error {
+	return c.tell(ctx, func(ctx context.Context, s *session.Session) error { return s.Barrier(ctx) })
+}
+
+// ask runs one conversation with the server outside any lock.
+func ask[T any](ctx context.Context, c *Client, talk func(context.Context, *session.Session) (T, error)) (T, error) {
+	ctx, cancel := bounded(ctx, c.SessionTimeout())
+	defer cancel()
+	return queue.Ask(ctx, c.queue, talk)
+}
+
+// tell is ask without an answer.
+func (c *Client) tell(ctx context.Context, talk func(context.Context, *session.Session) error) error {
+	_, err := ask(ctx, c, func(ctx context.Context, s *session.Session) (struct{}, error) {
+		return struct{}{}, talk(ctx, s)
+	})
+	return err
+}
+
+// Shutdown fails waiting and future Lock calls with [ErrClosed], lets the holders
+// finish, re-entry included, and then closes the client. If ctx ends first it
+// closes the client all the same, and returns ctx's error.
+func (c *Client) Shutdown(ctx context.Context) error {
+	defer c.close()
+	return c.queue.Drain(ctx)
+}
+
+// Close fails waiting Lock calls with [ErrClosed], ends the holds' contexts,
+// gives the holders 2 s to Unlock, and disconnects, which frees their locks. It
+// may be called more than once, and always returns nil.
+func (c *Client) Close() error {
+	c.close()
+	return nil
+}
+
+func (c *Client) close() {
+	c.closeOnce.Do(c.queue.Close)
+	c.reporter.flush()
+}
