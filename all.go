@@ -34,39 +34,51 @@ type all struct{ lock lock }
 func (a *all) Lock(ctx context.Context) (*Hold, error)    { return a.lock.acquire(ctx, a.lock.maxWait) }
 func (a *all) TryLock(ctx context.Context) (*Hold, error) { return a.lock.acquire(ctx, 0) }
 
+// takeAll starts again if a path is lost before it has the last one.
 func (l *lock) takeAll(ctx context.Context, giveUp time.Time) (*Hold, error) {
 	for {
-		t, err := l.tryTakeAll(ctx, giveUp)
-		if err == nil && t.err() == nil {
+		j := newJointTenure()
+		err := j.take(ctx, l, giveUp)
+		if err == nil && j.err() == nil {
 			// Every node outlived the last listing, so each path's next token is greater.
-			return newHold(l, t), nil
+			return newHold(l, &j.tenure), nil
 		}
-		queue.GiveBack(t.calls)
-		if err != nil && (t.held.Err() == nil || ctx.Err() != nil) {
+		interrupted := j.held.Err() != nil && ctx.Err() == nil
+		queue.GiveBack(j.calls)
+		if err != nil && !interrupted {
 			return nil, err
 		}
 	}
 }
 
-// tryTakeAll takes the paths in order. It stops early if one that it has is
-// lost, since a lost hold keeps its node and would block that path for nothing.
-func (l *lock) tryTakeAll(ctx context.Context, giveUp time.Time) (*tenure, error) {
-	t := &tenure{calls: make([]*queue.Call, 0, len(l.dirs))}
-	held, lose := context.WithCancelCause(context.Background())
-	revoked, revoke := context.WithCancel(context.Background())
-	t.held, t.revoked = held, revoked
+// A jointTenure is lost, or revoked, with any of its calls.
+type jointTenure struct {
+	tenure
+	lose   context.CancelCauseFunc
+	revoke context.CancelFunc
+}
+
+func newJointTenure() *jointTenure {
+	j := new(jointTenure)
+	j.held, j.lose = context.WithCancelCause(context.Background())
+	j.revoked, j.revoke = context.WithCancel(context.Background())
+	return j
+}
+
+// take stops early if a path that it has is lost, since a lost hold keeps its
+// node and would block that path for nothing.
+func (j *jointTenure) take(ctx context.Context, l *lock, giveUp time.Time) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(held, stop)()
-
+	defer context.AfterFunc(j.held, stop)()
 	for _, dir := range l.dirs {
 		call, err := l.client.queue.Acquire(waiting, dir, l.spec, giveUp)
 		if err != nil {
-			return t, err
+			return err
 		}
-		t.calls, t.token = append(t.calls, call), max(t.token, call.Token())
-		context.AfterFunc(call.Held(), func() { lose(context.Cause(call.Held())) })
-		context.AfterFunc(call.Revoked(), revoke)
+		j.calls, j.token = append(j.calls, call), max(j.token, call.Token())
+		context.AfterFunc(call.Held(), func() { j.lose(context.Cause(call.Held())) })
+		context.AfterFunc(call.Revoked(), j.revoke)
 	}
-	return t, nil
+	return nil
 }
