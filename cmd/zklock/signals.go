@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// catch returns a channel that receives the signals from now on. One that zklock was started
+// ignoring, as under nohup, is left alone, so that the command ignores it too.
+func catch(signals ...os.Signal) chan os.Signal {
+	caught := make(chan os.Signal, 32)
+	for _, sig := range signals {
+		if !signal.Ignored(sig) {
+			signal.Notify(caught, sig)
+		}
+	}
+	return caught
+}
+
+// interruptible calls fn with a context that the first of signals ends,
+// and in that case returns the signal's exit status in place of fn's result.
+func interruptible(ctx context.Context, signals <-chan os.Signal, fn func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- fn(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case sig := <-signals:
+		cancel()
+		<-done
+		number, _ := sig.(syscall.Signal)
+		return &exitError{status: exitSignalBase + int(number)}
+	}
+}
