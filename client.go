@@ -3,7 +3,7 @@ package zklock
 import (
 	"context"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zklock/zklock/internal/queue"
@@ -14,11 +14,12 @@ import (
 // new session after expiry, by itself. It is safe for concurrent use, and the
 // more goroutines share one, the less each Lock costs.
 type Client struct {
-	chroot    string
-	pool      *session.Pool
-	queue     *queue.Queue
-	reporter  *reporter
-	closeOnce sync.Once
+	chroot   string
+	pool     *session.Pool
+	queue    *queue.Queue
+	reporter *reporter
+	closing  atomic.Bool
+	closed   chan struct{}
 }
 
 // Connect returns a client once it has a session. servers is a ZooKeeper connect
@@ -32,7 +33,7 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{reporter: newReporter(config)}
+	c := &Client{reporter: newReporter(config), closed: make(chan struct{})}
 	if config.session.Servers, c.chroot, err = session.ParseServers(servers); err != nil {
 		return nil, fmt.Errorf("zklock: bad connect string: %w", err)
 	}
@@ -99,6 +100,11 @@ func (c *Client) Close() error {
 }
 
 func (c *Client) close() {
-	c.closeOnce.Do(c.queue.Close)
+	// Not a sync.Once: waiting for its mutex would stop testing/synctest's clock.
+	if !c.closing.Swap(true) {
+		c.queue.Close()
+		close(c.closed)
+	}
+	<-c.closed
 	c.reporter.flush()
 }

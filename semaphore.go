@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// gateTurn is how long a caller stands at the gate before it looks at the permits.
+	// gateTurn is how long Lock stands at the gate before it checks the limit, and
+	// how long past its max wait while a permit is free.
 	gateTurn = 50 * time.Millisecond
 	// gateGrace is how long TryLock stands at the gate while a permit is free.
 	gateGrace = time.Second
@@ -81,27 +82,26 @@ func (l *lock) enterGate(ctx context.Context, giveUp time.Time) (*queue.Call, er
 		lastTurn = giveUp.Add(gateGrace)
 	}
 	dir, spec := l.dirs[0]+"/"+znode.GateDir, queue.Spec{Marker: znode.Mutex, Owner: l.spec.Owner}
-	for {
-		gate, err := l.client.queue.Acquire(waiting, dir, spec, giveUp)
-		if cause := context.Cause(waiting); err != nil && errors.Is(cause, ErrLimitMismatch) {
-			return nil, cause
+	gate, err := l.client.queue.AcquireWhile(waiting, dir, spec, giveUp, func() error {
+		free, err := l.permitFree(ctx)
+		if err == nil && (!free || time.Until(lastTurn) <= 0) {
+			return ErrLocked
 		}
-		if !errors.Is(err, ErrLocked) || time.Until(lastTurn) <= 0 {
-			return gate, err
-		}
-		if free, err := l.permitFree(ctx); err != nil {
-			return nil, err
-		} else if !free {
-			return nil, ErrLocked
-		}
-		giveUp = time.Now().Add(gateTurn)
+		return err
+	})
+	if cause := context.Cause(waiting); err != nil && errors.Is(cause, ErrLimitMismatch) {
+		return nil, cause
 	}
+	return gate, err
 }
 
 func (l *lock) permitFree(ctx context.Context) (bool, error) {
 	look, cancel := context.WithTimeout(ctx, gateGrace)
 	defer cancel()
 	leases, err := ask(look, l.client, func(ctx context.Context, s *session.Session) ([]znode.Node, error) {
+		if err := s.Sync(ctx); err != nil {
+			return nil, err
+		}
 		return queue.Nodes(ctx, s, l.dirs[0]+"/"+znode.LeasesDir)
 	})
 	if err != nil && look.Err() != nil && ctx.Err() == nil {

@@ -15,7 +15,8 @@ const (
 	// and the call has nothing else to blame, or for longSilence in any case.
 	shortSilence = 100 * time.Millisecond
 	longSilence  = time.Second
-	outagePoll   = 25 * time.Millisecond
+	// overduePoll is how often a call that is out of patience looks for an outage.
+	overduePoll = 10 * time.Millisecond
 	// cleanUpWait lets a call that gives up see its node go, so that it does not
 	// fail the next TryLock, and still return within 100 ms.
 	cleanUpWait = 30 * time.Millisecond
@@ -40,6 +41,12 @@ type Call struct {
 // Acquire waits for a turn in dir. From giveUp on, unless that is zero, it
 // waits for no other contender and for no outage, but does take a free lock.
 func (q *Queue) Acquire(ctx context.Context, dir string, spec Spec, giveUp time.Time) (*Call, error) {
+	return q.AcquireWhile(ctx, dir, spec, giveUp, nil)
+}
+
+// AcquireWhile is Acquire, except that past giveUp the call keeps its place behind
+// others for as long as stay, which is asked now and then, returns nil.
+func (q *Queue) AcquireWhile(ctx context.Context, dir string, spec Spec, giveUp time.Time, stay func() error) (*Call, error) {
 	if ctx.Err() != nil {
 		return nil, ContextError(ctx)
 	}
@@ -48,13 +55,13 @@ func (q *Queue) Acquire(ctx context.Context, dir string, spec Spec, giveUp time.
 	if err != nil {
 		return nil, err
 	}
-	c := &Call{line: l, spec: spec, done: make(chan struct{}), impatient: try}
+	c := &Call{line: l, spec: spec, done: make(chan struct{}), impatient: try && stay == nil}
 	l.enqueue(c)
 	settled := c.place == nil
 	l.mu.Unlock()
 
 	if !settled {
-		err = c.wait(ctx, giveUp, try)
+		err = c.wait(ctx, giveUp, try, stay)
 	}
 	if err == nil && c.err == nil {
 		return c, nil
@@ -70,11 +77,11 @@ func (q *Queue) Acquire(ctx context.Context, dir string, spec Spec, giveUp time.
 }
 
 // wait returns nil once the call is settled, or why the caller stopped waiting.
-func (c *Call) wait(ctx context.Context, giveUp time.Time, try bool) error {
+func (c *Call) wait(ctx context.Context, giveUp time.Time, try bool, stay func() error) error {
 	l, pool := c.line, c.line.queue.pool
 	var overdue <-chan time.Time
 	if try {
-		overdue = time.After(outagePoll)
+		overdue = time.After(overduePoll)
 	} else if !giveUp.IsZero() {
 		overdue = time.After(time.Until(giveUp))
 	}
@@ -88,13 +95,18 @@ func (c *Call) wait(ctx context.Context, giveUp time.Time, try bool) error {
 			}
 			return fmt.Errorf("%w: %w", ContextError(ctx), session.ErrUnavailable)
 		case <-overdue:
-			if l.losePatience(c) {
+			if stay == nil && l.losePatience(c) {
 				return nil
 			}
 			if pool.Unreachable(longSilence) || !try && pool.Unreachable(shortSilence) {
 				return session.ErrUnavailable
 			}
-			overdue = time.After(outagePoll)
+			if stay != nil && l.isWaitingForOthers(c) {
+				if err := stay(); err != nil {
+					return err
+				}
+			}
+			overdue = time.After(overduePoll)
 		}
 	}
 }
