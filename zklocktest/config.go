@@ -1,0 +1,109 @@
+package zklocktest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// quorumLimit is the stock syncLimit × tickTime: how long a follower that is cut
+// off from its leader goes on answering clients.
+const quorumLimit = 10 * time.Second
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// reservePort returns a TCP port that stays ours while a server restarts. It lies
+// below the range that the system hands out, and holding its UDP twin keeps
+// other ensembles off it, in other processes too.
+func (e *Ensemble) reservePort() (int, error) {
+	for range 1000 {
+		port := 12000 + rand.N(20000)
+		claim, err := net.ListenPacket("udp", loopback(port))
+		if err != nil {
+			continue
+		}
+		e.own(claim)
+		if probe, err := net.Listen("tcp", loopback(port)); err == nil {
+			return port, probe.Close()
+		}
+	}
+	return 0, errors.New("no free port on loopback")
+}
+
+func (e *Ensemble) planServers() (err error) {
+	for i := range e.settings.servers {
+		s := &server{dir: filepath.Join(e.dir, strconv.Itoa(i))}
+		for _, port := range []*int{&s.clientPort, &s.securePort, &s.quorumPort, &s.electionPort} {
+			if *port, err = e.reservePort(); err != nil {
+				return err
+			}
+		}
+		e.servers = append(e.servers, s)
+	}
+	return nil
+}
+
+func (e *Ensemble) writeFolders() error {
+	for i, s := range e.servers {
+		var text strings.Builder
+		for key, value := range e.config(i) {
+			fmt.Fprintf(&text, "%s=%s\n", key, value)
+		}
+		files := map[string][]byte{"zoo.cfg": []byte(text.String()), "myid": []byte(strconv.Itoa(i + 1))}
+		if len(e.settings.worn) > 0 {
+			files["version-2/snapshot.0"] = wornSnapshot(e.settings.worn)
+		}
+		if err := writeFiles(s.dir, files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// config returns the zoo.cfg of server i.
+func (e *Ensemble) config(i int) map[string]string {
+	s, host := e.servers[i], "127.0.0.1"
+	if e.publishesPorts() {
+		host = "0.0.0.0" // inside the container
+	}
+	limit := fmt.Sprint(max(int(quorumLimit/e.settings.tick), 1))
+	config := map[string]string{
+		"dataDir": filepath.ToSlash(s.dir), "clientPort": strconv.Itoa(s.clientPort), "clientPortAddress": host,
+		"tickTime": fmt.Sprint(e.settings.tick.Milliseconds()), "initLimit": limit, "syncLimit": limit,
+		"maxSessionTimeout": "120000", "maxClientCnxns": "0",
+		"admin.enableServer": "false", "4lw.commands.whitelist": "*",
+	}
+	if e.tls != nil {
+		maps.Copy(config, map[string]string{
+			"serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
+			"secureClientPort":  strconv.Itoa(s.securePort), "secureClientPortAddress": host,
+			"ssl.keyStore.location": filepath.ToSlash(filepath.Join(e.dir, serverKeyStore)), "ssl.keyStore.type": "PEM",
+			"ssl.trustStore.location": filepath.ToSlash(e.tls.CAFile), "ssl.trustStore.type": "PEM",
+		})
+	}
+	for r, relays := range e.peers {
+		if r.from == i {
+			config[fmt.Sprint("server.", r.to+1)] = fmt.Sprintf("%s:%d", relays[0].addr(), relays[1].port())
+			config[fmt.Sprint("server.", i+1)] = fmt.Sprintf("%s:%d", loopback(s.quorumPort), s.electionPort)
+		}
+	}
+	maps.Copy(config, e.settings.config)
+	return config
+}
