@@ -37,11 +37,13 @@ func permit(h *history.Hold)    { h.Mode, h.Limit = history.Permit, 2 }
 func neverLive(h *history.Hold) { h.Live, h.Held = 0, 0 }
 func errNil(h *history.Hold)    { h.Held = h.Live }
 
-func keys(keys ...string) change     { return func(h *history.Hold) { h.Keys = keys } }
-func client(n int) change            { return func(h *history.Hold) { h.Client = n } }
-func called(second int) change       { return func(h *history.Hold) { h.Called = at(second) } }
-func token(token int64) change       { return func(h *history.Hold) { h.Token = token } }
-func under(id history.HoldID) change { return func(h *history.Hold) { h.Parent, h.Token = id, int64(id) } }
+func keys(keys ...string) change { return func(h *history.Hold) { h.Keys = keys } }
+func client(n int) change        { return func(h *history.Hold) { h.Client = n } }
+func called(second int) change   { return func(h *history.Hold) { h.Called = at(second) } }
+func token(token int64) change   { return func(h *history.Hold) { h.Token = token } }
+func under(id history.HoldID) change {
+	return func(h *history.Hold) { h.Parent, h.Token = id, int64(id) }
+}
 
 // saw makes the hold visit the store for the whole of its life.
 func saw(outcome history.Outcome, value int64) change {

@@ -79,7 +79,7 @@ func (h *holder) look() bool {
 
 // stay keeps the hold for d, or until it is lost or ctx ends.
 func (h *holder) stay(ctx context.Context, d time.Duration) {
-	for end := time.Now().Add(d); time.Now().Before(end) && sleep(ctx, min(lookEvery, time.Until(end))) && h.look(); {
+	for end := time.Now().Add(d); time.Now().Before(end) && Sleep(ctx, min(lookEvery, time.Until(end))) && h.look(); {
 		h.report()
 	}
 }
@@ -132,8 +132,8 @@ func (h *holder) release() {
 	h.report()
 }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

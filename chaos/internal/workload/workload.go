@@ -49,7 +49,7 @@ func (w *Worker) Run(ctx context.Context) {
 		stream++
 		random := rand.New(rand.NewPCG(w.Seed, uint64(w.FirstID)+stream))
 		loops.Go(func() {
-			for due := time.Now(); sleep(ctx, time.Until(due)); due = due.Add(between(random, 0, 2*every)) {
+			for due := time.Now(); Sleep(ctx, time.Until(due)); due = due.Add(between(random, 0, 2*every)) {
 				step(ctx, random)
 				if time.Since(due) > backlog {
 					due = time.Now().Add(-backlog)
@@ -169,7 +169,7 @@ func (w *Worker) keeper(locks []lock) func(context.Context, *rand.Rand) {
 func (w *Worker) rival(l lock) func(context.Context, *rand.Rand) {
 	return func(ctx context.Context, random *rand.Rand) {
 		w.use(ctx, l, lookEvery)
-		sleep(ctx, between(random, 0, time.Second))
+		Sleep(ctx, between(random, 0, time.Second))
 	}
 }
 
