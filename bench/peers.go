@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/go-redsync/redsync/v4"
+	"github.com/go-redsync/redsync/v4/redis"
+	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"github.com/go-zookeeper/zk"
+	redisclient "github.com/redis/go-redis/v9"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+	"go.uber.org/zap"
+)
+
+// funcLocker adapts a pair of functions.
+type funcLocker struct {
+	lock   func(ctx context.Context) error
+	unlock func() error
+}
+
+func (l funcLocker) Lock(ctx context.Context) error { return l.lock(ctx) }
+func (l funcLocker) Unlock() error                  { return l.unlock() }
+
+// sharing returns a client whose workers all use maker.
+func sharing(maker lockMaker, closeClient func()) goClient {
+	return goClient{newWorker: func() (lockMaker, error) { return maker, nil }, close: closeClient}
+}
+
+func dialZkLock(ctx context.Context, server string, _ workload) (goClient, error) {
+	conn, err := connectZooKeeper(ctx, server)
+	if err != nil {
+		return goClient{}, err
+	}
+	return sharing(func(paths []string, _ bool) locker {
+		lock := zk.NewLock(conn, paths[0], openACL)
+		return funcLocker{func(context.Context) error { return lock.Lock() }, lock.Unlock}
+	}, conn.Close), nil
+}
+
+// dialBare is the floor of any lock on ZooKeeper that writes for each acquisition. It excludes nobody.
+func dialBare(ctx context.Context, server string, _ workload) (goClient, error) {
+	conn, err := connectZooKeeper(ctx, server)
+	if err != nil {
+		return goClient{}, err
+	}
+	return sharing(func(paths []string, _ bool) locker {
+		prefix, node := paths[0]+"-", ""
+		return funcLocker{
+			func(context.Context) (err error) {
+				node, err = conn.Create(prefix, nil, zk.FlagEphemeral|zk.FlagSequence, openACL)
+				return err
+			},
+			func() error { return conn.Delete(node, -1) },
+		}
+	}, conn.Close), nil
+}
+
+// dialSyncMutex is the floor of any lock. All its clients share one mutex, whatever the path.
+func dialSyncMutex() dialFunc {
+	var mu sync.Mutex
+	lock := funcLocker{
+		func(context.Context) error { mu.Lock(); return nil },
+		func() error { mu.Unlock(); return nil },
+	}
+	return func(context.Context, string, workload) (goClient, error) {
+		return sharing(func([]string, bool) locker { return lock }, nil), nil
+	}
+}
+
+func connectEtcd(server string) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{Endpoints: []string{server}, Logger: zap.NewNop()})
+}
+
+// dialEtcd gives every worker a session: etcd's Mutex does not exclude the goroutines that share one.
+func dialEtcd(ctx context.Context, server string, _ workload) (goClient, error) {
+	client, err := connectEtcd(server)
+	if err != nil {
+		return goClient{}, err
+	}
+	var (
+		mu     sync.Mutex
+		leases []clientv3.LeaseID
+	)
+	newWorker := func() (lockMaker, error) {
+		// Granted here, with the default lifetime, because NewSession would wait without a limit.
+		lease, err := client.Grant(ctx, 60)
+		if err != nil {
+			return nil, err
+		}
+		mu.Lock()
+		leases = append(leases, lease.ID)
+		mu.Unlock()
+		session, err := concurrency.NewSession(client, concurrency.WithLease(lease.ID))
+		return func(paths []string, _ bool) locker {
+			lock := concurrency.NewMutex(session, paths[0])
+			return funcLocker{lock.Lock, func() error { return lock.Unlock(client.Ctx()) }}
+		}, err
+	}
+	return goClient{newWorker: newWorker, close: func() {
+		// Left to expire, the leases would cost the server writes during later samples.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		_ = inParallel(len(leases), func(i int) error {
+			_, err := client.Revoke(ctx, leases[i])
+			return err
+		})
+		_ = client.Close()
+	}}, nil
+}
+
+// dialRedsync connects each client to every one of the independent instances.
+func dialRedsync(instances []string) dialFunc {
+	return func(ctx context.Context, _ string, _ workload) (goClient, error) {
+		var (
+			conns []*redisclient.Client
+			pools []redis.Pool
+			err   error
+		)
+		for _, instance := range instances {
+			conn := redisclient.NewClient(&redisclient.Options{Addr: instance})
+			conns, pools = append(conns, conn), append(pools, goredis.NewPool(conn))
+			err = errors.Join(err, conn.Ping(ctx).Err())
+		}
+		locks := redsync.New(pools...)
+		return sharing(
+			func(paths []string, _ bool) locker { return redsyncLocker{locks.NewMutex(paths[0])} },
+			func() {
+				for _, conn := range conns {
+					_ = conn.Close()
+				}
+			}), err
+	}
+}
+
+type redsyncLocker struct{ mutex *redsync.Mutex }
+
+// Lock tries again when redsync has used up its attempts, since the other contenders wait without a limit.
+func (l redsyncLocker) Lock(ctx context.Context) error {
+	for {
+		err := l.mutex.LockContext(ctx)
+		_, taken := errors.AsType[*redsync.ErrTaken](err)
+		if ctx.Err() != nil || !taken && !errors.Is(err, redsync.ErrFailed) {
+			return err
+		}
+	}
+}
+
+// Unlock succeeds if a quorum released the lock, although a rival may have had one of the other instances.
+func (l redsyncLocker) Unlock() error {
+	if released, err := l.mutex.Unlock(); !released {
+		return errors.Join(errors.New("redsync did not release the lock"), err)
+	}
+	return nil
+}
