@@ -27,7 +27,10 @@ const (
 // watchEventXid marks the only frames that answer no request.
 const watchEventXid = -1
 
-var errNotZooKeeper = errors.New("the answer is not ZooKeeper's (is it the client port, and does it expect TLS?)")
+var (
+	errHungUp       = errors.New("the server closed the connection")
+	errNotZooKeeper = errors.New("the answer is not ZooKeeper's (is it the client port, and does it expect TLS?)")
+)
 
 // A link is one connection to one server, as go-zookeeper sees it. It mends
 // what that client lacks: it buffers both ways, learns the negotiated timeout,
@@ -82,7 +85,7 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 func (l *link) receive(p []byte) (int, error) {
 	n, err := l.stream.Read(p)
 	if errors.Is(err, io.EOF) {
-		l.fail(errors.New("the server closed the connection"))
+		l.fail(errHungUp)
 	} else if err != nil {
 		l.fail(err)
 	}

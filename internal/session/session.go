@@ -26,11 +26,13 @@ type Session struct {
 	ctx    context.Context // ends with the session, with the reason
 	cancel context.CancelCauseFunc
 
-	dialCtx     context.Context // outlives ctx a little, for the closing request
-	stopDialing context.CancelFunc
-	beatNow     chan struct{}
-	writes      writeQueue
-	watches     watchTable
+	linkCtx   context.Context // outlives ctx a little, for the closing request
+	stopLinks context.CancelFunc
+	parked    chan struct{} // the client's loop waits in hosts.Next
+	unparked  chan struct{}
+	beatNow   chan struct{}
+	writes    writeQueue
+	watches   watchTable
 
 	// go-zookeeper's connection loop owns these.
 	dialer   *dialer
@@ -59,10 +61,12 @@ func start(pool *Pool, greeting State) *Session {
 		authorized: pool.config.Digest == nil,
 		beatNow:    make(chan struct{}, 1),
 		changed:    make(chan struct{}),
+		parked:     make(chan struct{}, 1),
+		unparked:   make(chan struct{}),
 		writes:     writeQueue{ready: make(chan struct{}, 1)},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.dialCtx, s.stopDialing = context.WithCancel(context.Background())
+	s.linkCtx, s.stopLinks = context.WithCancel(context.Background())
 	// Connect fails only for an empty list or a failing host provider.
 	conn, events, _ := zk.Connect([]string{"ensemble"}, s.config.Timeout,
 		zk.WithHostProvider(hosts{s}), zk.WithDialer(s.dial), zk.WithEventCallback(s.onEvent),
@@ -99,7 +103,8 @@ func (h hosts) Next() (server string, pause bool) {
 	if h.session.ctx.Err() == nil {
 		return "", false
 	}
-	<-h.session.dialCtx.Done()
+	signal(h.session.parked)
+	<-h.session.unparked
 	return "", true
 }
 
@@ -127,7 +132,7 @@ func (s *Session) dial(string, string, time.Duration) (net.Conn, error) {
 		l.zxid = s.newest.zxid
 	}
 	s.newest = l
-	stop := context.AfterFunc(s.dialCtx, func() { l.fail(ErrClosed) })
+	stop := context.AfterFunc(s.linkCtx, func() { l.fail(ErrClosed) })
 	s.pool.running.Go(func() {
 		l.pump()
 		<-l.ctx.Done()
@@ -182,7 +187,11 @@ func (s *Session) linkDown(l *link) {
 		return
 	}
 	if !wasUp {
-		s.dialer.failed(l.to, context.Cause(l.ctx))
+		reason := context.Cause(l.ctx)
+		if errors.Is(reason, errHungUp) {
+			reason = fmt.Errorf("%w (has it no quorum, too many connections, or other TLS settings?)", reason)
+		}
+		s.dialer.failed(l.to, reason)
 		return
 	}
 	s.lastSeen = time.Now()
@@ -208,16 +217,23 @@ func (s *Session) end(reason error) {
 	s.cancel(reason)
 }
 
+// disconnect closes the session at the server, if that can be done promptly.
 func (s *Session) disconnect() {
 	grace := closeGrace
 	if s.Timeout() == 0 || s.Unreachable(closeGrace) {
-		// Just long enough for the request to be queued, where the client's loop
-		// fails it on its way out. Otherwise Close waits a second for the reply.
+		// Close waits a second for a reply, unless the client's loop finds the request
+		// queued on its way out of hosts.Next. So hold the loop there for a moment.
+		s.stopLinks()
+		<-s.parked
 		grace = 10 * time.Millisecond
 	}
-	defer time.AfterFunc(grace, s.stopDialing).Stop()
+	stop := sync.OnceFunc(func() {
+		s.stopLinks()
+		close(s.unparked)
+	})
+	defer time.AfterFunc(grace, stop).Stop()
 	s.conn.Close()
-	s.stopDialing()
+	stop()
 }
 
 // Done is closed when the session has ended.
