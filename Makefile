@@ -20,6 +20,7 @@ test: test-modules test-containers test-chaos
 
 test-modules: server peers
 	set -e; for module in $(MODULES); do (cd $$module && $(GO_TEST) ./...); done
+	go test -count=1 -short -run Interleavings . # thousands of seeds, too slow under -race
 
 test-containers:
 	scripts/build-image $(ZKLOCKTEST_IMAGE)

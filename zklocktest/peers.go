@@ -14,6 +14,8 @@ type route struct{ from, to int }
 // connectPeers gives each route two relays: for the quorum and for elections.
 func (e *Ensemble) connectPeers() error {
 	e.peers = map[route][]*relay{}
+	complete := make(chan struct{})
+	defer close(complete)
 	for from, source := range e.servers {
 		for to, target := range e.servers {
 			if from == to {
@@ -22,6 +24,7 @@ func (e *Ensemble) connectPeers() error {
 			// A server opens an election link with its own address, which the other may
 			// call back. It must call the relay instead. All the ports have five digits.
 			pumps := func() (pump, pump) {
+				<-complete
 				own, relayed := fmt.Append(nil, ":", source.electionPort), fmt.Append(nil, ":", e.peers[route{to, from}][1].port())
 				return copyBytes(func(b []byte) []byte { return bytes.ReplaceAll(b, own, relayed) }),
 					copyBytes(func(b []byte) []byte { return b })
