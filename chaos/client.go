@@ -18,13 +18,10 @@ import (
 	"github.com/zklock/zklock/chaos/internal/workload"
 )
 
-// The runner starts a client as `chaos client <clientConfig as JSON>`, with a socket to the store as descriptor 3.
+// The runner starts a client as `chaos client <clientConfig as JSON>`.
 // The client writes reports to its standard output. A byte on its standard input stops the workload, and the end of that
 // input closes its sessions.
-const (
-	clientCommand = "client"
-	storeFD       = 3
-)
+const clientCommand = "client"
 
 // sessionTimeout is shorter than the 10 s for which a follower goes on answering after it has lost its leader.
 const sessionTimeout = 6 * time.Second
@@ -35,6 +32,7 @@ type clientConfig struct {
 	FirstID history.HoldID
 	Rate    int
 	Servers string
+	Dir     string // of the store and the reports
 }
 
 func clientMain(configJSON string) (err error) {
@@ -51,6 +49,11 @@ func clientMain(configJSON string) (err error) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	}()
 
+	counters, err := store.Open(config.Dir, workload.QueueKeys())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, counters.Close()) }()
 	report := reporter(os.Stdout)
 	busy, err := connect(config.Servers, "busy", func(event zklock.ConnectionEvent) { reportExpiry(report, event) })
 	if err != nil {
@@ -70,7 +73,7 @@ func clientMain(configJSON string) (err error) {
 
 	worker := &workload.Worker{
 		Index: config.Index, Seed: config.Seed, FirstID: config.FirstID, Rate: config.Rate,
-		Busy: busy, Quiet: quiet, Store: store.NewClient(os.NewFile(storeFD, "store")), Report: report,
+		Busy: busy, Quiet: quiet, Store: counters, Report: report,
 	}
 	worker.Run(working)
 	report(history.Report{Idle: true})
@@ -93,16 +96,15 @@ func reportExpiry(report func(history.Report), event zklock.ConnectionEvent) {
 	}
 }
 
-// reporter sends each report in a write of its own. A pipe takes such a small write whole or not at all, so what a client
-// has reported survives its being killed.
-func reporter(pipe io.Writer) func(history.Report) {
+// reporter writes each report at once, so that it survives a kill.
+func reporter(file io.Writer) func(history.Report) {
 	var mu sync.Mutex
-	encoder := gob.NewEncoder(pipe)
+	encoder := gob.NewEncoder(file)
 	return func(report history.Report) {
 		mu.Lock()
 		defer mu.Unlock()
 		if err := encoder.Encode(report); err != nil {
-			panic(err) // The runner is gone.
+			panic(err) // A history with gaps must not pass.
 		}
 	}
 }

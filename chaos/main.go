@@ -46,7 +46,7 @@ func runnerMain() error {
 	o := options{kinds: faultKinds}
 	flag.DurationVar(&o.duration, "duration", time.Minute, "how long the clients work")
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the schedule and the workload (default random)")
-	flag.IntVar(&o.rate, "rate", 900, "acquisitions a second that the clients together aim for")
+	flag.IntVar(&o.rate, "rate", 600, "acquisitions a second that the clients together aim for")
 	flag.StringVar(&o.out, "out", "out", "`directory` in which to write seed-N/")
 	flag.Func("faults", "comma-separated `kinds` of fault (default all): "+strings.Join(kindNames(), ", "), func(list string) (err error) {
 		o.kinds, err = parseKinds(list)

@@ -9,13 +9,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"github.com/zklock/zklock/chaos/internal/history"
-	"github.com/zklock/zklock/chaos/internal/store"
 )
 
 // process is a running client, seen from the runner.
@@ -23,10 +20,10 @@ type process struct {
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
 	cancel context.CancelFunc
-	done   chan struct{} // closed once it has exited, its reports are recorded and its requests to the store are done
+	done   chan struct{} // closed once it has exited and its reports are recorded
 }
 
-func startProcess(config clientConfig, log *os.File, s *store.Store, rec *recorder) (*process, error) {
+func startProcess(config clientConfig, log *os.File, rec *recorder) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -35,66 +32,89 @@ func startProcess(config clientConfig, log *os.File, s *store.Store, rec *record
 	if err != nil {
 		return nil, err
 	}
-	near, far, err := socketPair()
+	// A file and not a pipe, so that a report neither wakes the runner nor waits for it.
+	reports, err := os.CreateTemp(config.Dir, "reports")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = far.Close() }() // The client has its own copy.
-
 	alive, kill := context.WithCancel(context.Background())
 	p := &process{cmd: exec.CommandContext(alive, self, clientCommand, string(configJSON)), cancel: kill, done: make(chan struct{})}
-	p.cmd.Stderr, p.cmd.ExtraFiles = log, []*os.File{far}
+	p.cmd.Stdout, p.cmd.Stderr = reports, log
 	p.cmd.Env = append(os.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0") // or a later kill would hide the race
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                      // Ctrl-C is for the runner
-	stdin, inErr := p.cmd.StdinPipe()
-	stdout, outErr := p.cmd.StdoutPipe()
-	if err = errors.Join(inErr, outErr); err == nil {
+	if p.stdin, err = p.cmd.StdinPipe(); err == nil {
 		err = p.cmd.Start()
 	}
 	if err != nil {
 		kill()
-		return nil, errors.Join(err, near.Close())
+		return nil, errors.Join(err, reports.Close())
 	}
-	p.stdin = stdin
+
+	exited := make(chan struct{})
+	var exitErr error
+	go func() {
+		defer close(exited)
+		exitErr = p.cmd.Wait()
+		rec.edit(func(h *history.History) {
+			h.Exits = append(h.Exits, history.Exit{Client: config.Index, At: history.Now()})
+		})
+	}()
 	go func() {
 		defer close(p.done)
-		var serving sync.WaitGroup
-		var serveErr error
-		serving.Go(func() { serveErr = s.Serve(near) })
-		readErr := readReports(stdout, func(report history.Report) { rec.add(config.Index, report) })
-		exitErr := p.cmd.Wait()
-		serving.Wait()
-		if err := errors.Join(readErr, exitErr, serveErr); err != nil && alive.Err() == nil {
+		readErr := readReports(&tail{file: reports, complete: exited}, func(report history.Report) { rec.add(config.Index, report) })
+		<-exited
+		if alive.Err() != nil {
+			exitErr = nil
+		}
+		if err := errors.Join(readErr, exitErr, reports.Close()); err != nil {
 			rec.add(config.Index, history.Report{Complaint: fmt.Sprintf("%v; see %s", err, log.Name())})
 		}
 	}()
 	return p, nil
 }
 
-// socketPair holds off forks, so that a server started meanwhile does not inherit an end.
-func socketPair() (near, far *os.File, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, fd := range fds {
-		unix.CloseOnExec(fd)
-	}
-	return os.NewFile(uintptr(fds[0]), "store"), os.NewFile(uintptr(fds[1]), "store"), nil
+// tail reads a file that grows until complete is closed.
+type tail struct {
+	file     io.ReaderAt
+	offset   int64
+	complete <-chan struct{}
 }
 
-func readReports(pipe io.Reader, add func(history.Report)) error {
-	decoder := gob.NewDecoder(pipe)
+func (t *tail) Read(b []byte) (int, error) {
+	for {
+		complete := closed(t.complete)
+		n, err := t.file.ReadAt(b, t.offset)
+		t.offset += int64(n)
+		if n > 0 {
+			return n, nil
+		}
+		if complete || !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// readReports ignores a last report that a kill has cut short.
+func readReports(reports io.Reader, add func(history.Report)) error {
+	decoder := gob.NewDecoder(reports)
 	for {
 		var report history.Report
-		if err := decoder.Decode(&report); errors.Is(err, io.EOF) {
+		if err := decoder.Decode(&report); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		add(report)
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -106,15 +126,6 @@ func (p *process) stopWork() error {
 }
 
 func (p *process) dismiss() error { return p.stdin.Close() }
-
-func (p *process) exited() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
 
 // kill sends SIGKILL, unless the process has exited, and waits for it.
 func (p *process) kill() {

@@ -25,12 +25,12 @@ const (
 	holdsPerProcess = 1e9
 )
 
-// run is the ensemble, the clients and the store of one run.
+// run is the ensemble and the clients of one run.
 type run struct {
 	options
 	ensemble *zklocktest.Ensemble
 	tree     tree
-	store    *store.Store
+	dir      string // temporary
 	recorder *recorder
 	links    [workload.Clients]*zklocktest.Link
 	logs     [workload.Clients]*os.File
@@ -42,7 +42,16 @@ type run struct {
 
 // record carries out a run. With an error it returns as much of the history as there is, or nil.
 func record(ctx context.Context, o options) (h *history.History, err error) {
-	r := &run{options: o, store: store.New()}
+	r := &run{options: o}
+	if r.dir, err = os.MkdirTemp("", "zklock-chaos"); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(r.dir)) }()
+	counters, err := store.Open(r.dir, workload.QueueKeys())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, counters.Close()) }()
 	if r.ensemble, err = zklocktest.Launch(ctx, zklocktest.WithServers(servers), zklocktest.WithTickTime(stockTick)); err != nil {
 		return nil, err
 	}
@@ -74,15 +83,19 @@ func record(ctx context.Context, o options) (h *history.History, err error) {
 		err = r.windDown(ctx)
 	}
 	r.killClients()
-	return r.recorder.finish(r.store.Commits()), err
+	commits, storeErr := counters.Commits()
+	if storeErr != nil {
+		return nil, errors.Join(err, storeErr)
+	}
+	return r.recorder.finish(commits), err
 }
 
 func (r *run) startClient(i int) error {
 	r.started++
 	p, err := startProcess(clientConfig{
 		Index: i, Seed: r.seed, FirstID: history.HoldID(r.started) * holdsPerProcess,
-		Rate: max(r.rate/workload.Clients, 1), Servers: r.links[i].Servers(),
-	}, r.logs[i], r.store, r.recorder)
+		Rate: max(r.rate/workload.Clients, 1), Servers: r.links[i].Servers(), Dir: r.dir,
+	}, r.logs[i], r.recorder)
 	if err == nil {
 		r.clients[i] = p
 	}
@@ -125,7 +138,7 @@ func (r *run) runLane(ctx context.Context, began time.Time, steps []step) error 
 		if i > 0 && !s.fits(time.Since(began), r.duration) {
 			continue
 		}
-		fault := history.Fault{Kind: s.kind.name, Start: history.Now()}
+		fault := history.Fault{Kind: s.kind.name, Lane: int(s.kind.lane), Start: history.Now()}
 		target, err := s.kind.inject(r, ctx, s)
 		if err != nil {
 			return fmt.Errorf("%s: %w", fault.Kind, err)

@@ -40,7 +40,7 @@ func (r *run) askClients(ctx context.Context, failure string, ask func(*process)
 		asking.Go(func() {
 			err := ask(p)
 			if err == nil {
-				err = await(ctx, failure, func() bool { return obeyed(i) || p.exited() })
+				err = await(ctx, failure, func() bool { return obeyed(i) || closed(p.done) })
 			}
 			if err != nil && ctx.Err() == nil {
 				r.recorder.add(i, history.Report{Complaint: err.Error()})

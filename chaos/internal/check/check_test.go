@@ -52,8 +52,8 @@ func saw(outcome history.Outcome, value int64) change {
 	}
 }
 
-func commit(id history.HoldID, value int64, second int) history.Commit {
-	return history.Commit{Key: "k", Hold: id, Value: value, At: at(second)}
+func commit(id history.HoldID, value int64) history.Commit {
+	return history.Commit{Key: "k", Hold: id, Value: value}
 }
 
 func TestExclusion(t *testing.T) {
@@ -119,17 +119,18 @@ func TestStore(t *testing.T) {
 		commits                 []history.Commit
 		notLinear, wrongUpdates int
 	}{
-		"in turn":         {holds{first, hold(2, 6, 7, saw(history.Incremented, 1))}, []history.Commit{commit(1, 1, 4), commit(2, 2, 7)}, 0, 0},
-		"lost update":     {holds{first, hold(2, 3, 7, saw(history.Incremented, 0))}, []history.Commit{commit(1, 1, 4), commit(2, 1, 7)}, 1, 1},
-		"fenced off":      {holds{first, hold(2, 3, 7, saw(history.Refused, 0))}, []history.Commit{commit(1, 1, 4)}, 0, 0},
-		"concurrent read": {holds{first, hold(2, 3, 7, saw(history.Read, 0))}, []history.Commit{commit(1, 1, 4)}, 0, 0},
-		"stale read":      {holds{first, hold(2, 6, 7, saw(history.Read, 0))}, []history.Commit{commit(1, 1, 4)}, 1, 0},
-		"killed writer":   {holds{hold(1, 2, 2), hold(2, 6, 7, saw(history.Read, 1))}, []history.Commit{commit(1, 1, 4)}, 0, 0},
-		"invented value":  {holds{hold(1, 2, 2), hold(2, 6, 7, saw(history.Read, 1))}, nil, 1, 0},
-		"dropped write":   {holds{first}, nil, 0, 1},
-		"refused, kept":   {holds{hold(1, 2, 5, saw(history.Refused, 0))}, []history.Commit{commit(1, 1, 4)}, 0, 1},
+		"in turn":              {holds{first, hold(2, 6, 7, saw(history.Incremented, 1))}, []history.Commit{commit(1, 1), commit(2, 2)}, 0, 0},
+		"lost update":          {holds{first, hold(2, 3, 7, saw(history.Incremented, 0))}, []history.Commit{commit(1, 1), commit(2, 1)}, 1, 1},
+		"fenced off":           {holds{first, hold(2, 3, 7, saw(history.Refused, 0))}, []history.Commit{commit(1, 1)}, 0, 0},
+		"concurrent read":      {holds{first, hold(2, 3, 7, saw(history.Read, 0))}, []history.Commit{commit(1, 1)}, 0, 0},
+		"stale read":           {holds{first, hold(2, 6, 7, saw(history.Read, 0))}, []history.Commit{commit(1, 1)}, 1, 0},
+		"killed writer":        {holds{hold(1, 2, 2), hold(2, 6, 7, saw(history.Read, 1))}, []history.Commit{commit(1, 1)}, 0, 0},
+		"write from the grave": {holds{hold(1, 2, 2), hold(2, 6, 7, saw(history.Read, 0))}, []history.Commit{commit(1, 1)}, 1, 0},
+		"invented value":       {holds{hold(1, 2, 2), hold(2, 6, 7, saw(history.Read, 1))}, nil, 1, 0},
+		"dropped write":        {holds{first}, nil, 0, 1},
+		"refused, kept":        {holds{hold(1, 2, 5, saw(history.Refused, 0))}, []history.Commit{commit(1, 1)}, 0, 1},
 	} {
-		h := &history.History{Holds: tc.holds, Commits: tc.commits}
+		h := &history.History{Holds: tc.holds, Commits: tc.commits, Exits: []history.Exit{{At: at(4)}}}
 		assert.Len(t, linearizable(h, time.Now().Add(time.Hour)), tc.notLinear, name)
 		assert.Len(t, updates(h), tc.wrongUpdates, name)
 	}
@@ -191,7 +192,7 @@ func TestAllRunsEveryCheck(t *testing.T) {
 	results := All(&history.History{
 		Clients:    2,
 		Holds:      holds{hold(2, 2, 5, saw(history.Incremented, 0)), hold(1, 3, 7, saw(history.Incremented, 0))},
-		Commits:    []history.Commit{commit(2, 1, 4), commit(1, 1, 7)},
+		Commits:    []history.Commit{commit(2, 1), commit(1, 1)},
 		Leftovers:  []string{"/k/lock-0000000001"},
 		Complaints: []history.Complaint{{Text: "exit status 2"}},
 	})

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -55,7 +56,7 @@ func accessesByKey(h *history.History) map[string][]history.Access {
 		for _, key := range hold.Keys {
 			if commit, ok := unreported[write{hold.ID, key}]; ok {
 				byKey[key] = append(byKey[key], history.Access{
-					Key: key, Outcome: history.Incremented, Value: commit.Value - 1, Called: hold.Granted, Returned: commit.At,
+					Key: key, Outcome: history.Incremented, Value: commit.Value - 1, Called: hold.Granted, Returned: exitAfter(h, hold),
 				})
 			}
 		}
@@ -64,6 +65,16 @@ func accessesByKey(h *history.History) map[string][]history.Access {
 		slices.SortFunc(accesses, func(a, b history.Access) int { return cmp.Compare(a.Called, b.Called) })
 	}
 	return byKey
+}
+
+// exitAfter returns when the hold's process had ended, after which it wrote nothing.
+func exitAfter(h *history.History, hold *history.Hold) history.Instant {
+	for _, exit := range h.Exits {
+		if exit.Client == hold.Client && exit.At >= hold.Granted {
+			return exit.At
+		}
+	}
+	return math.MaxInt64
 }
 
 // firstPiece cuts where no operation is in flight. There every linearization has the same value, the number of increments

@@ -20,10 +20,14 @@ func commitsByWrite(h *history.History) map[write]history.Commit {
 // the writes that it acknowledged.
 func updates(h *history.History) []Violation {
 	var found []Violation
+	granted := make(map[history.HoldID]history.Instant, len(h.Holds))
+	for _, hold := range h.Holds {
+		granted[hold.ID] = hold.Granted
+	}
 	values := map[string]int64{}
 	for _, commit := range h.Commits {
 		if commit.Value != values[commit.Key]+1 {
-			found = append(found, violation(commit.At, "%s: hold %d wrote %d over %d", commit.Key, commit.Hold, commit.Value, values[commit.Key]))
+			found = append(found, violation(granted[commit.Hold], "%s: hold %d wrote %d over %d", commit.Key, commit.Hold, commit.Value, values[commit.Key]))
 		}
 		values[commit.Key] = commit.Value
 	}

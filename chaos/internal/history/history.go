@@ -80,15 +80,15 @@ type Access struct {
 
 // Commit is a write that the store accepted, as the store saw it.
 type Commit struct {
-	Key   string  `json:"key"`
-	Hold  HoldID  `json:"hold"`
-	Value int64   `json:"value"`
-	At    Instant `json:"at"`
+	Key   string `json:"key"`
+	Hold  HoldID `json:"hold"`
+	Value int64  `json:"value"`
 }
 
 // Fault is one disturbance, from before it began until after it was undone.
 type Fault struct {
 	Kind   string  `json:"kind"`
+	Lane   int     `json:"lane"` // the faults of one lane never overlap
 	Target string  `json:"target"`
 	Start  Instant `json:"start"`
 	End    Instant `json:"end"`
@@ -99,6 +99,12 @@ type Pause struct {
 	Client int     `json:"client"`
 	Start  Instant `json:"start"`
 	End    Instant `json:"end"`
+}
+
+// Exit is an instant by which a client's process had ended.
+type Exit struct {
+	Client int     `json:"client"`
+	At     Instant `json:"at"`
 }
 
 // Complaint is something that a client must never do or see: a crash, a data race, an error outside the contract.
@@ -126,13 +132,14 @@ type History struct {
 	SteadyKeys []string    `json:"steadyKeys"` // keys that somebody wants all the time
 	Faults     []Fault     `json:"faults"`
 	Pauses     []Pause     `json:"pauses"`
+	Exits      []Exit      `json:"exits"` // in order
 	Complaints []Complaint `json:"complaints"`
 	Leftovers  []string    `json:"leftovers"`
 	GaveUp     int         `json:"gaveUp"`
 	Expired    int         `json:"expired"`
 
 	Holds   []*Hold  `json:"-"`
-	Commits []Commit `json:"-"` // in the store's order
+	Commits []Commit `json:"-"` // in the store's order for each key
 }
 
 // Elapsed formats t as seconds into the run.

@@ -1,20 +1,28 @@
-// Package store is the resource that the locks protect: counters behind fences, served over net/rpc.
+// Package store is the resource that the locks protect: counters behind fences, shared by the processes of a run.
 //
 // An increment is a read and a later write, with no version check between them, so only the locks and their tokens keep
 // updates from being lost.
+//
+// Each counter is a file of requests, in the order in which the kernel appended them, and a request's reply comes from
+// replaying the file up to it. So there is no server to wait for on a loaded machine, and no lock of the store's own that a
+// paused process could hold.
 package store
 
 import (
+	"bufio"
+	"encoding/binary"
+	"errors"
 	"io"
-	"net/rpc"
-	"slices"
+	"os"
+	"path"
+	"path/filepath"
 	"sync"
 
 	"github.com/zklock/zklock/chaos/internal/history"
 )
 
 // Op is what a request does.
-type Op int
+type Op int64
 
 // The operations of the store.
 const (
@@ -23,10 +31,9 @@ const (
 	Write           // raise the fence to the token, then write
 )
 
-// Request is one operation on one counter.
+// Request is one operation on a counter. Its 32 bytes never straddle a page of the file, so a kill cannot tear it.
 type Request struct {
 	Op    Op
-	Key   string
 	Hold  history.HoldID
 	Token int64
 	Value int64
@@ -38,65 +45,98 @@ type Reply struct {
 	Refused bool
 }
 
-type counter struct{ fence, value int64 }
+type state struct{ fence, value int64 }
 
-// Store holds the counters. It is safe for concurrent use.
-type Store struct {
-	mu       sync.Mutex
-	counters map[string]counter
-	commits  []history.Commit
-}
-
-// New returns a store whose counters are all zero.
-func New() *Store { return &Store{counters: map[string]counter{}} }
-
-// Apply carries out one request. It has the shape that net/rpc asks for, and never fails.
-func (s *Store) Apply(request Request, reply *Reply) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.counters[request.Key]
+func (s *state) apply(request Request) Reply {
 	if request.Op != Peek {
-		if request.Token < c.fence {
-			*reply = Reply{Refused: true}
-			return nil
+		if request.Token < s.fence {
+			return Reply{Refused: true}
 		}
-		c.fence = request.Token
+		s.fence = request.Token
 	}
 	if request.Op == Write {
-		c.value = request.Value
-		s.commits = append(s.commits, history.Commit{Key: request.Key, Hold: request.Hold, Value: c.value, At: history.Now()})
+		s.value = request.Value
 	}
-	s.counters[request.Key] = c
-	*reply = Reply{Value: c.value}
-	return nil
+	return Reply{Value: s.value}
 }
 
-// Commits returns the accepted writes in order.
-func (s *Store) Commits() []history.Commit {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.commits)
-}
-
-// Serve answers one client until it hangs up and its last request is done.
-func (s *Store) Serve(conn io.ReadWriteCloser) error {
-	server := rpc.NewServer()
-	if err := server.Register(s); err != nil {
-		return err
+// replay applies the requests in log, and shows each to visit with its reply.
+func (s *state) replay(log *io.SectionReader, visit func(Request, Reply)) error {
+	requests := bufio.NewReaderSize(log, int(min(log.Size(), 1<<16)))
+	for {
+		var request Request
+		if err := binary.Read(requests, binary.LittleEndian, &request); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		visit(request, s.apply(request))
 	}
-	server.ServeConn(conn)
-	return nil
 }
 
-// Client is the other end of Serve. It is safe for concurrent use.
-type Client struct{ rpc *rpc.Client }
+type counter struct {
+	mu       sync.Mutex
+	file     *os.File
+	replayed int64 // the offset that state stands for
+	state    state
+}
 
-// NewClient returns a client that speaks over conn.
-func NewClient(conn io.ReadWriteCloser) Client { return Client{rpc.NewClient(conn)} }
+// Store is one process's view of the counters. It is safe for concurrent use.
+type Store map[string]*counter
 
-// Apply sends one request and waits for its reply.
-func (c Client) Apply(request Request) (Reply, error) {
-	var reply Reply
-	err := c.rpc.Call("Store.Apply", request, &reply)
+// Open opens the counters of the keys in dir. The keys must differ in their last segments. A new counter is zero.
+func Open(dir string, keys []string) (Store, error) {
+	s := Store{}
+	for _, key := range keys {
+		file, err := os.OpenFile(filepath.Join(dir, path.Base(key)), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+		s[key] = &counter{file: file}
+	}
+	return s, nil
+}
+
+// Close closes the files.
+func (s Store) Close() (err error) {
+	for _, c := range s {
+		err = errors.Join(err, c.file.Close())
+	}
+	return err
+}
+
+// Apply carries out one request on a key given to Open.
+func (s Store) Apply(key string, request Request) (reply Reply, err error) {
+	c := s[key]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := binary.Write(c.file, binary.LittleEndian, request); err != nil {
+		return Reply{}, err
+	}
+	end, err := c.file.Seek(0, io.SeekCurrent) // of this request, whatever has been appended since
+	if err != nil {
+		return Reply{}, err
+	}
+	err = c.state.replay(io.NewSectionReader(c.file, c.replayed, end-c.replayed), func(_ Request, r Reply) { reply = r })
+	c.replayed = end
 	return reply, err
+}
+
+// Commits returns the accepted writes of all processes, in order for each key.
+func (s Store) Commits() (commits []history.Commit, err error) {
+	for key, c := range s {
+		info, err := c.file.Stat()
+		if err != nil {
+			return nil, err
+		}
+		err = new(state).replay(io.NewSectionReader(c.file, 0, info.Size()), func(request Request, reply Reply) {
+			if request.Op == Write && !reply.Refused {
+				commits = append(commits, history.Commit{Key: key, Hold: request.Hold, Value: request.Value})
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return commits, nil
 }

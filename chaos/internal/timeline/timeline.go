@@ -128,16 +128,9 @@ func (d *drawing) axes(keys []string) {
 	}
 }
 
-// faults uses the second row for a fault that overlaps one in the first.
 func (d *drawing) faults() {
-	var firstRowFree history.Instant
 	for _, fault := range d.h.Faults {
-		top := float64(faultsTop)
-		if fault.Start < firstRowFree {
-			top += faultHeight
-		} else {
-			firstRowFree = fault.End.Add(3 * time.Second) // room for the label
-		}
+		top := float64(faultsTop + fault.Lane*faultHeight)
 		tip := fmt.Sprintf("%s: %s, from %s to %s", fault.Kind, fault.Target, d.h.Elapsed(fault.Start), d.h.Elapsed(fault.End))
 		d.span(fault.Start, fault.End, top, faultHeight-2, "#ffd9a8", tip)
 		d.text(fault.Start, 2, top+11, fault.Kind)

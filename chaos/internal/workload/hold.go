@@ -111,9 +111,9 @@ func (h *holder) work(ctx context.Context, d time.Duration) {
 
 // apply sends one request as part of access, and returns the counter's value.
 func (h *holder) apply(op store.Op, value int64, access *history.Access) int64 {
-	reply, err := h.w.Store.Apply(store.Request{Op: op, Key: access.Key, Hold: h.record.ID, Token: h.record.Token, Value: value})
+	reply, err := h.w.Store.Apply(access.Key, store.Request{Op: op, Hold: h.record.ID, Token: h.record.Token, Value: value})
 	if err != nil {
-		panic(err) // The runner is gone.
+		panic(err) // A history with gaps must not pass.
 	}
 	access.Returned = history.Now()
 	if reply.Refused {

@@ -23,7 +23,7 @@ const BusySemaphore = Root + "/permits"
 
 var (
 	// BusyKeys are wanted by every client for short holds.
-	BusyKeys = numbered("busy", 6)
+	BusyKeys = numbered("busy", 4)
 	// LongKeys has a key for each client, which that client holds through faults while two others wait.
 	LongKeys = numbered("long", Clients)
 	// LongSemaphores are to semaphores what LongKeys are to the other locks.

@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	// crowdSize goroutines lock one key together, crowdTurns times each, so that they share tickets.
-	crowdSize  = 12
-	crowdTurns = 3
+	// A crowd is goroutines that lock one key together, crowdTurns times each, so that they share tickets.
+	crowds        = 3 // at a time
+	smallestCrowd = 30
+	largestCrowd  = 250
+	crowdTurns    = 2
+	dawdlers      = 3 // members of a crowd who hold for some milliseconds
 	// patience bounds a wait for a busy key, so that one cut-off holder does not stop everybody's work.
-	patience = time.Second
-	// backlog is how far behind its pace a loop may fall and still catch up.
-	backlog = 10 * time.Second
+	patience = 2 * time.Second
 )
 
 // Worker runs the workload of one client process.
@@ -29,15 +30,16 @@ type Worker struct {
 	Index   int // from 0 to Clients-1
 	Seed    uint64
 	FirstID history.HoldID // the worker numbers its holds from here
-	Rate    int            // acquisitions a second to aim for in crowds
+	Rate    int            // acquisitions a second to aim for
 
 	Busy *zklock.Client
 	// Quiet does nothing but hold. A session that writes learns of a cut-off follower from its own unanswered requests,
 	// while this one depends on the lease alone.
 	Quiet  *zklock.Client
-	Store  store.Client
+	Store  store.Store
 	Report func(history.Report) // must be safe for concurrent use, and be done with its argument when it returns
 
+	began time.Time
 	holds atomic.Int64
 }
 
@@ -45,24 +47,21 @@ type Worker struct {
 func (w *Worker) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	var stream uint64
-	loop := func(every time.Duration, step func(context.Context, *rand.Rand)) {
+	loop := func(rest time.Duration, step func(context.Context, *rand.Rand)) {
 		stream++
 		random := rand.New(rand.NewPCG(w.Seed, uint64(w.FirstID)+stream))
 		loops.Go(func() {
-			for due := time.Now(); Sleep(ctx, time.Until(due)); due = due.Add(between(random, 0, 2*every)) {
+			for Sleep(ctx, between(random, 0, 2*rest)) {
 				step(ctx, random)
-				if time.Since(due) > backlog {
-					due = time.Now().Add(-backlog)
-				}
 			}
 		})
 	}
-	const crowds = 3
+	w.began = time.Now()
 	for range crowds {
-		loop(crowds*crowdSize*crowdTurns*time.Second/time.Duration(w.Rate), w.crowd)
+		loop(100*time.Millisecond, w.crowd)
 	}
-	loop(500*time.Millisecond, w.errand)
-	loop(2*time.Second, w.permits)
+	loop(300*time.Millisecond, w.errand)
+	loop(time.Second, w.permits)
 	loop(0, w.keeper(queueLocks(w.Quiet, LongKeys[w.Index])))
 	loop(0, w.keeper([]lock{semaphore(w.Quiet, LongSemaphores[w.Index], longLimit)}))
 	next, second := (w.Index+1)%Clients, (w.Index+2)%Clients
@@ -72,8 +71,13 @@ func (w *Worker) Run(ctx context.Context) {
 	loops.Wait()
 }
 
-// crowd sends many goroutines at one key at once.
+// crowd sends many goroutines at one key at once, if the worker is behind its pace. The further behind, the larger the
+// crowd: after an outage or on a slow machine it catches up with more holds a ticket, not with more load on the servers.
 func (w *Worker) crowd(ctx context.Context, random *rand.Rand) {
+	behind := int(time.Since(w.began).Seconds()*float64(w.Rate)) - int(w.holds.Load())
+	if behind <= 0 {
+		return
+	}
 	key := pick(random, BusyKeys)
 	l := pick(random, []lock{
 		mutex(w.Busy, key), reentrant(w.Busy, key), writer(w.Busy, key), reader(w.Busy, key), lingering(w.Busy, key),
@@ -81,9 +85,13 @@ func (w *Worker) crowd(ctx context.Context, random *rand.Rand) {
 	}).within(patience)
 	impatient := l.within(between(random, 0, 10*time.Millisecond))
 	var crowd sync.WaitGroup
-	for range crowdSize {
+	for member := range min(smallestCrowd+behind/(crowds*crowdTurns), largestCrowd) {
+		var stay time.Duration
+		if member < dawdlers {
+			stay = between(random, 0, 4*time.Millisecond)
+		}
 		crowd.Go(func() {
-			for turn := 0; turn < crowdTurns && w.use(ctx, l, 0); {
+			for turn := 0; turn < crowdTurns && w.use(ctx, l, stay); {
 				turn++
 			}
 		})
