@@ -40,6 +40,14 @@ func held(t *testing.T, r recipe, path string) lock {
 	return l
 }
 
+// as returns v as the type that the test knows it to have.
+func as[T any](t *testing.T, v any) T {
+	t.Helper()
+	typed, ok := v.(T)
+	require.True(t, ok, "unexpected type %T", v)
+	return typed
+}
+
 // start acquires l in the background.
 func start(l lock) <-chan error {
 	entered := make(chan error, 1)
@@ -200,7 +208,7 @@ func (c *counter) worker(t *testing.T, r recipe, path string) worker {
 	t.Helper()
 	l := r.open(t, path)
 	if r.name == kazooReader.name {
-		l = requeueing{l.(handle)} // See TestKazooReadLockWaitsForLaterWriters.
+		l = requeueing{as[handle](t, l)} // See TestKazooReadLockWaitsForLaterWriters.
 	}
 	if r.shared {
 		return worker{l, c.readTwice}

@@ -24,7 +24,9 @@ type driver struct {
 	requests io.WriteCloser
 	exited   chan struct{}
 	handles  atomic.Int64
-	replies  sync.Map // handle name → chan string
+
+	mu      sync.Mutex
+	replies map[string]chan string // by handle
 }
 
 func startCurator(servers string) (*driver, error) {
@@ -60,7 +62,7 @@ func startDriver(needs string, cmd *exec.Cmd) (*driver, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("%w (install %s)", err, needs)
 	}
-	d := &driver{cmd: cmd, requests: requests, exited: make(chan struct{})}
+	d := &driver{cmd: cmd, requests: requests, exited: make(chan struct{}), replies: map[string]chan string{}}
 	go d.dispatch(replies)
 	if err := d.newHandle().call("ping"); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w (install %s)", err, needs), d.stop())
@@ -72,8 +74,12 @@ func (d *driver) dispatch(replies io.Reader) {
 	defer close(d.exited)
 	for lines := bufio.NewScanner(replies); lines.Scan(); {
 		name, outcome, _ := strings.Cut(lines.Text(), " ")
-		if reply, ok := d.replies.LoadAndDelete(name); ok {
-			reply.(chan string) <- outcome
+		d.mu.Lock()
+		reply, ok := d.replies[name]
+		delete(d.replies, name)
+		d.mu.Unlock()
+		if ok {
+			reply <- outcome
 		} else {
 			fmt.Fprintln(os.Stderr, lines.Text())
 		}
@@ -102,7 +108,9 @@ func (d *driver) newHandle() handle {
 
 func (h handle) call(request ...string) error {
 	reply := make(chan string, 1)
-	h.driver.replies.Store(h.name, reply)
+	h.driver.mu.Lock()
+	h.driver.replies[h.name] = reply
+	h.driver.mu.Unlock()
 	if _, err := fmt.Fprintln(h.driver.requests, h.name, strings.Join(request, " ")); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func TestRevokeReachesCurator(t *testing.T) {
 		{writer, curatorWriter},
 		{writer, curatorReader},
 	}, func(t *testing.T, path string, p pair) {
-		holder := p.peer.open(t, path).(handle)
+		holder := as[handle](t, p.peer.open(t, path))
 		require.NoError(t, holder.call("make-revocable"))
 		require.NoError(t, holder.acquire())
 		next := queued(t, p.ours, path)
@@ -42,14 +42,14 @@ func TestCuratorRevokesOurHold(t *testing.T) {
 		{writer, curatorWriter},
 		{reader, curatorReader},
 	}, func(t *testing.T, path string, p pair) {
-		holder := held(t, p.ours, path).(*ourLock)
+		holder := as[*ourLock](t, held(t, p.ours, path))
 		select {
 		case <-holder.hold.Revoked():
 			require.FailNow(t, "revoked before anyone asked")
 		case <-time.After(standstill):
 		}
 
-		require.NoError(t, p.peer.open(t, path).(handle).call("revoke-first"))
+		require.NoError(t, as[handle](t, p.peer.open(t, path)).call("revoke-first"))
 		await(t, holder.hold.Revoked())
 		require.NoError(t, holder.release(), "a revocation is a request, not a loss")
 	})
@@ -102,7 +102,7 @@ func TestBreakSparesWaitingPeers(t *testing.T) {
 		{mutexWithKazoo, kazooLock},
 		{mutex, zkLock},
 	}, func(t *testing.T, path string, p pair) {
-		holder := held(t, p.ours, path).(*ourLock)
+		holder := as[*ourLock](t, held(t, p.ours, path))
 		next := queued(t, p.peer, path)
 
 		require.NoError(t, client.Break(t.Context(), path))

@@ -25,9 +25,9 @@ func TestPairsThatExcludeEachOther(t *testing.T) {
 	eachPair(t, []pair{
 		{mutex, curatorMutex},
 		{reentrantMutex, curatorMutex},
-		{all, onItem(1, curatorMutex)},
+		{all, onLastItem(curatorMutex)},
 		{all, curatorMultiLock},
-		{onItem(1, mutex), curatorMultiLock},
+		{onLastItem(mutex), curatorMultiLock},
 		{writer, curatorWriter},
 		{writer, curatorReader},
 		{reader, curatorWriter},
@@ -40,7 +40,7 @@ func TestPairsThatExcludeEachOther(t *testing.T) {
 		{mutexWithKazoo, kazooWriter},
 		{mutexWithKazoo, kazooReader},
 		{reentrantMutexWithKazoo, kazooLock},
-		{allWithKazoo, onItem(1, kazooLock)},
+		{allWithKazoo, onLastItem(kazooLock)},
 		{writerWithKazoo, kazooLock},
 		{writerWithKazoo, kazooWriter},
 		{writerWithKazoo, kazooReader},
@@ -48,7 +48,7 @@ func TestPairsThatExcludeEachOther(t *testing.T) {
 
 		{mutex, zkLock},
 		{reentrantMutex, zkLock},
-		{all, onItem(1, zkLock)},
+		{all, onLastItem(zkLock)},
 		{writer, zkLock},
 		{reader, zkLock},
 	}, func(t *testing.T, path string, p pair) {

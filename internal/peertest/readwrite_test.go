@@ -14,10 +14,10 @@ func TestDowngradeKeepsPeersWritersOut(t *testing.T) {
 		{writer, curatorWriter},
 		{writerWithKazoo, kazooWriter},
 	}, func(t *testing.T, path string, p pair) {
-		write := held(t, p.ours, path).(*ourLock)
+		write := as[*ourLock](t, held(t, p.ours, path))
 		rival := queued(t, p.peer, path)
 
-		read, err := write.locker.(*zklock.RWMutex).RLock(write.hold.Context())
+		read, err := as[*zklock.RWMutex](t, write.locker).RLock(write.hold.Context())
 		require.NoError(t, err)
 		require.NoError(t, write.release())
 		rival.staysOut(t)
@@ -30,7 +30,7 @@ func TestDowngradeKeepsPeersWritersOut(t *testing.T) {
 // This is a fault of Curator 5.4.0 that the docs warn of: the read node goes behind the writer's.
 func TestCuratorDowngradeLetsAQueuedWriterIn(t *testing.T) {
 	path := newPath(t)
-	holder := held(t, curatorWriter, path).(handle)
+	holder := as[handle](t, held(t, curatorWriter, path))
 	rival := queued(t, writer, path)
 
 	require.NoError(t, holder.call("downgrade"))

@@ -76,10 +76,10 @@ var (
 // items returns, sorted, the paths that the recipes for several paths lock.
 func items(dir string) []string { return []string{dir + "/a", dir + "/b"} }
 
-// onItem moves r to one of the paths that the recipes for several paths lock.
-func onItem(index int, r recipe) recipe {
+// onLastItem moves r to the last of the paths that the recipes for several paths lock.
+func onLastItem(r recipe) recipe {
 	open := r.open
-	r.open = func(t *testing.T, path string) lock { return open(t, items(path)[index]) }
+	r.open = func(t *testing.T, path string) lock { return open(t, items(path)[1]) }
 	return r
 }
 
