@@ -51,7 +51,7 @@ func TestBreakLetsTheWaiterIn(t *testing.T) {
 	f := newFixture(t)
 	f.holdAs("stuck")
 	waiter := f.start("run --owner next PATH -- true")
-	f.awaitContenders(2)
+	f.awaitWaiter()
 	shown := f.start("break --yes PATH").exits(0).stderr.String()
 	assert.Contains(t, shown, "stuck")
 	assert.NotContains(t, shown, "next")
@@ -63,7 +63,13 @@ func TestBreakSparesAHolderThatArrivesAtTheLastMoment(t *testing.T) {
 	f := newFixture(t)
 	first := f.holdAs("first")
 	link := f.newLink()
-	removal := link.Trap(zklocktest.HoldBack, func(r zklocktest.Request) bool { return r.Has(zklocktest.OpDelete) })
+	listings := 0
+	removal := link.Trap(zklocktest.HoldBack, func(r zklocktest.Request) bool {
+		if r.Has(zklocktest.OpChildren) && r.Ops[0].Path == f.path {
+			listings++
+		}
+		return listings > 1 || r.Has(zklocktest.OpDelete) // whichever comes first after the holder was shown
+	})
 	p := f.start("break --yes --servers " + link.Servers() + " PATH")
 	select {
 	case <-removal.Sprung():

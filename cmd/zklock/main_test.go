@@ -130,9 +130,10 @@ func (f *fixture) contenders() []zklock.Contender {
 	return contenders
 }
 
-func (f *fixture) awaitContenders(n int) {
+// awaitWaiter waits until someone has queued behind the holder.
+func (f *fixture) awaitWaiter() {
 	f.t.Helper()
-	require.Eventually(f.t, func() bool { return len(f.contenders()) == n }, patience, pause, "expected %d contenders", n)
+	require.Eventually(f.t, func() bool { return len(f.contenders()) == 2 }, patience, pause, "nobody queued")
 }
 
 // start starts zklock with the words of line, in which PATH stands for the fixture's, and then more.

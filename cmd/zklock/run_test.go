@@ -34,7 +34,7 @@ func TestRunHoldsTheLockAndPassesItsToken(t *testing.T) {
 	f := newFixture(t)
 	before := f.holdAs("before")
 	p := f.start("run PATH -- sh -c", `echo "$ZKLOCK_PATH $ZKLOCK_TOKEN"; read line`)
-	f.awaitContenders(2)
+	f.awaitWaiter()
 	assert.Empty(t, p.stdout.String())
 	require.NoError(t, before.Unlock())
 
@@ -76,7 +76,7 @@ func TestRunWaitsAsLongAsAsked(t *testing.T) {
 	assert.Contains(t, p.stderr.String(), "locked")
 
 	p = f.start("run --verbose -w 600 PATH -- true")
-	f.awaitContenders(2)
+	f.awaitWaiter()
 	require.NoError(t, held.Unlock())
 	assert.Contains(t, p.exits(0).stderr.String(), "got "+f.path)
 }
@@ -142,7 +142,7 @@ func TestSignalEndsTheWaitAndLeavesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.holdAs("rival")
 	p := f.start("run PATH -- echo ran")
-	f.awaitContenders(2)
+	f.awaitWaiter()
 	p.signal(syscall.SIGTERM)
 	assert.Empty(t, p.exits(128+15).stdout.String())
 	assert.Len(t, f.contenders(), 1)

@@ -24,10 +24,14 @@ func catch(signals ...os.Signal) chan os.Signal {
 func interruptible(ctx context.Context, signals <-chan os.Signal, fn func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- fn(ctx) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = fn(ctx)
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		return err
 	case sig := <-signals:
 		cancel()

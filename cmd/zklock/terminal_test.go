@@ -134,16 +134,16 @@ func TestCommandNeverRunsAgainIfTheLockWasLostWhileSuspended(t *testing.T) {
 	p.send(ctrlZ)
 	p.expect("Stopped")
 	p.expect("prompt>")
-
-	f.holdAs("rival")
 	before, err := os.ReadFile(log)
 	require.NoError(t, err)
+
+	f.holdAs("rival")
 	p.send("fg\n")
 	assert.Equal(t, "75", p.lastStatus())
 	requireGone(t, group)
 	after, err := os.ReadFile(log)
 	require.NoError(t, err)
-	assert.Len(t, after, len(before))
+	assert.LessOrEqual(t, len(after), len(before)+1, "only a write under way at Ctrl-Z may finish")
 }
 
 func TestCtrlZWithoutAShellDoesNotHang(t *testing.T) {
@@ -166,7 +166,7 @@ func TestWaitShowsHolderAndPlace(t *testing.T) {
 	f := newFixture(t)
 	f.holdAs("db1\x1b[2J")
 	ahead := f.start("run --owner twin PATH -- true")
-	f.awaitContenders(2)
+	f.awaitWaiter()
 	p := startOnTerminal(t, f.command("run --owner twin PATH -- true"))
 	p.expect(`waiting for ` + f.path + `: held by db1\\x1b\[2J \(exclusive\); number 2 in line`)
 	ahead.signal(os.Interrupt)

@@ -29,17 +29,16 @@ var preferredImports = append([]string{
 
 func TestCodeInTheManualCompiles(t *testing.T) {
 	c := newChecker(t)
-	checked := 0
+	var errs []error // one for each block
 	for _, p := range manual(t) {
 		for _, b := range p.blocks {
 			if b.language == "go" {
-				checked++
-				assert.NoError(t, c.check(p.file, b))
+				errs = append(errs, c.check(p.file, b))
 			}
 		}
 	}
-	require.Positive(t, checked)
-	t.Logf("checked %d blocks", checked)
+	require.NotEmpty(t, errs, "the manual has no Go")
+	require.NoError(t, errors.Join(errs...))
 }
 
 func TestCheckerTellsGoodCodeFromBad(t *testing.T) {
