@@ -55,7 +55,7 @@ func probeTryLock(ctx context.Context, env probeEnv) ([]figure, error) {
 	busy, err := env.timeCalls("held by another client: ", func() (func() error, error) {
 		_, err := lock.TryLock(ctx)
 		if errors.Is(err, zklock.ErrLocked) {
-			return nil, nil
+			return nil, nil //nolint:nilnil // Nothing to undo.
 		}
 		if err == nil {
 			err = errExclusion

@@ -148,7 +148,12 @@ func (r rowResult) columns() []column {
 		{"bytes each", true, ifKnown(func(x sample) float64 { return x.AllocBytes })},
 		{"best / worst client", w.Clients > 1, func(s series) string { return best(s) + " / " + worst(s) }},
 		{"measured hold", w.Hold > 0, timed(func(x sample) time.Duration { return x.Hold })},
-		{"directories left", w.Keying == keysFresh, count(func(x sample) int64 { return int64(x.DirsLeft) })},
+		{"directories left", w.Keying == keysFresh, func(s series) string {
+			if !s.Contender.onZooKeeper() {
+				return blank
+			}
+			return count(func(x sample) int64 { return int64(x.DirsLeft) })(s)
+		}},
 	}
 }
 
