@@ -102,7 +102,7 @@ func TestTokens(t *testing.T) {
 		"reader below a writer":       {holds{hold(2, 2, 3), hold(1, 4, 5, reader)}, 1},
 		"writer below a reader":       {holds{hold(2, 2, 3, reader), hold(1, 4, 5)}, 1},
 		"permits in any order":        {holds{hold(2, 2, 3, permit), hold(1, 4, 5, permit)}, 0},
-		"nested":                      {holds{hold(1, 2, 9), hold(2, 3, 4, under(1))}, 0},
+		"nested":                      {holds{hold(7, 2, 9), hold(2, 3, 4, under(7))}, 0},
 		"nested with its own token":   {holds{hold(1, 2, 9), hold(2, 3, 4, under(1), token(2))}, 1},
 		"returned late, already lost": {holds{hold(2, 2, 3), hold(1, 4, 5, neverLive)}, 0},
 		"called late, already lost":   {holds{hold(2, 2, 3), hold(1, 5, 6, neverLive, called(4))}, 1},

@@ -101,8 +101,9 @@ func checkPiece(initial int64, piece []history.Access, timeout time.Duration) po
 	counter := porcupine.Model{
 		Init: func() any { return initial },
 		Step: func(state, _, output any) (bool, any) {
-			value, access := state.(int64), output.(history.Access)
-			return access.Value == value, after(value, access)
+			value, isValue := state.(int64)
+			access, isAccess := output.(history.Access)
+			return isValue && isAccess && access.Value == value, after(value, access)
 		},
 	}
 	return porcupine.CheckOperationsTimeout(counter, operations, timeout)
