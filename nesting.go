@@ -27,7 +27,7 @@ type nesting struct {
 // nil and no error if it has none.
 func (l *lock) reenter(ctx context.Context, giveUp time.Time) (*Hold, error) {
 	for outer := holdIn(ctx); outer != nil; outer = outer.outer {
-		if !outer.lock.overlaps(l) || outer.unlocked.Load() {
+		if !outer.lock.overlaps(l) || !outer.tenure.heldBy(ctx, outer) {
 			continue
 		}
 		switch {
@@ -51,6 +51,17 @@ func (l *lock) reenter(ctx context.Context, giveUp time.Time) (*Hold, error) {
 		return h, nil
 	}
 	return nil, nil //nolint:nilnil // no hold to re-enter is not an error
+}
+
+// heldBy reports whether ctx still holds t, through outer or a hold that is newer.
+// That matters for All: a hold nested on one path keeps the other paths too.
+func (t *tenure) heldBy(ctx context.Context, outer *Hold) bool {
+	for h := holdIn(ctx); h != outer.outer; h = h.outer {
+		if h.tenure == t && !h.unlocked.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *lock) mode() znode.Mode { return l.spec.Marker.Mode() }

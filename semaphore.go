@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// gateTurn is how long Lock stands at the gate before it checks the limit, and
-	// how long past its max wait while a permit is free.
+	// gateTurn is how long Lock stands at the gate before it checks the limit.
 	gateTurn = 50 * time.Millisecond
-	// gateGrace is how long TryLock stands at the gate while a permit is free.
+	// gateGrace is how long even an impatient call stands at the gate while a
+	// permit is free.
 	gateGrace = time.Second
 )
 
@@ -61,7 +61,7 @@ func (l *lock) takePermit(ctx context.Context, giveUp time.Time) (*queue.Call, e
 		queue.GiveBack([]*queue.Call{gate})
 		return nil, err
 	}
-	gate.Drop()
+	gate.DropFor(permit)
 	return permit, nil
 }
 
@@ -77,10 +77,7 @@ func (l *lock) enterGate(ctx context.Context, giveUp time.Time) (*queue.Call, er
 
 	// Whoever holds the gate while a permit is free is only passing through, and
 	// is no reason to give up.
-	lastTurn := giveUp.Add(gateTurn)
-	if time.Until(giveUp) <= 0 {
-		lastTurn = giveUp.Add(gateGrace)
-	}
+	lastTurn := time.Now().Add(gateGrace)
 	dir, spec := l.dirs[0]+"/"+znode.GateDir, queue.Spec{Marker: znode.Mutex, Owner: l.spec.Owner}
 	gate, err := l.client.queue.AcquireWhile(waiting, dir, spec, giveUp, func() error {
 		free, err := l.permitFree(ctx)

@@ -26,9 +26,10 @@ const (
 
 // A Call is one caller's place in a line and, once Acquire has returned it, its hold.
 type Call struct {
-	line *line
-	spec Spec
-	done chan struct{} // closed when the call is granted or has failed
+	line    *line
+	spec    Spec
+	done    chan struct{} // closed when the call is granted or has failed
+	dropped *ticket       // see DropFor; the caller owns it
 
 	// line.mu guards these, and they are final once done is closed.
 	ticket    *ticket       // nil while gathering
@@ -153,8 +154,12 @@ func (c *Call) Revoked() context.Context { return c.ticket.revoked }
 // Err reads the clocks and returns why the hold is lost, or nil.
 func (c *Call) Err() error { return c.ticket.err() }
 
-// Drop ends the hold without waiting for its node to go.
-func (c *Call) Drop() { c.release() }
+// DropFor ends the hold at once. Releasing next waits for this node to go as well.
+func (c *Call) DropFor(next *Call) {
+	if c.release() {
+		next.dropped = c.ticket
+	}
+}
 
 // release ends the hold, and reports whether that retired its ticket.
 func (c *Call) release() bool {
@@ -169,18 +174,28 @@ func (c *Call) release() bool {
 
 // Release ends holds, and waits a while for their nodes to go. It reports a node
 // that turns out to be gone already, or that the server refuses to remove.
-func Release(calls []*Call) error { return awaitRemoval(releaseAll(calls), releaseWait) }
+func Release(calls []*Call) error { return releaseAll(calls, releaseWait) }
 
 // GiveBack is Release on the way out of a failed Lock, which must be prompt.
-func GiveBack(calls []*Call) { _ = awaitRemoval(releaseAll(calls), cleanUpWait) }
+func GiveBack(calls []*Call) { _ = releaseAll(calls, cleanUpWait) }
 
-func releaseAll(calls []*Call) (retired []*ticket) {
+func releaseAll(calls []*Call, limit time.Duration) error {
+	var retired, dropped []*ticket
 	for _, c := range calls {
 		if c.release() {
 			retired = append(retired, c.ticket)
 		}
+		if c.dropped != nil {
+			dropped = append(dropped, c.dropped)
+		}
 	}
-	return retired
+	if len(retired)+len(dropped) == 0 {
+		return nil
+	}
+	deadline := time.Now().Add(limit)
+	err := awaitRemoval(retired, limit)
+	_ = awaitRemoval(dropped, time.Until(deadline)) // no hold depended on these
+	return err
 }
 
 func awaitRemoval(tickets []*ticket, limit time.Duration) (err error) {

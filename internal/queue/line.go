@@ -116,7 +116,7 @@ func (l *line) waitsForOthers(c *Call) bool {
 		if t == c.ticket {
 			return false
 		}
-		if t.blocked || !t.idle() && t.conflicts(c.spec) {
+		if !t.idle() && t.conflicts(c.spec) {
 			return true
 		}
 	}

@@ -80,6 +80,13 @@ func CheckLimit(nodes []znode.Node, limit int) error {
 
 // awaitChange returns when it is worth listing again.
 func (t *ticket) awaitChange(blocker znode.Node, seen listing) error {
+	spoiled := t.session.Spoiled()
+	select {
+	case <-spoiled:
+		// The blocker may be a stuck node that goes only when this session does.
+		return session.ErrEnded
+	default:
+	}
 	if leaving := t.noteBlocker(blocker, seen); leaving != nil {
 		return t.await(leaving, nil, nil)
 	}
@@ -87,7 +94,7 @@ func (t *ticket) awaitChange(blocker znode.Node, seen listing) error {
 		if seen.changed == nil {
 			return t.wanted.Err()
 		}
-		return t.await(seen.changed, nil, nil)
+		return t.await(seen.changed, spoiled, nil)
 	}
 	watch, err := t.session.Watch(t.wanted, t.line.dir+"/"+blocker.Name)
 	if errors.Is(err, session.ErrNoNode) {
@@ -96,7 +103,7 @@ func (t *ticket) awaitChange(blocker znode.Node, seen listing) error {
 	if err != nil {
 		return err
 	}
-	return t.await(watch.Changed, nil, nil)
+	return t.await(watch.Changed, spoiled, nil)
 }
 
 // noteBlocker takes line.mu. If the listing shows a ticket of this client that
@@ -140,7 +147,7 @@ func (t *ticket) begin(lease *session.Lease, seen listing) error {
 		t.crowded = t.isAwaited(seen)
 		t.grant(lease, seen.pzxid)
 	})
-	return nil
+	return t.wanted.Err() // a ticket that was retired meanwhile has no turn to guard
 }
 
 func (t *ticket) isAwaited(seen listing) bool {

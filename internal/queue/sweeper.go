@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -113,6 +114,12 @@ func (w *sweeper) add(dir string) {
 	w.dirs[dir] = struct{}{}
 }
 
+func (w *sweeper) addParent(dir string) {
+	if parent := znode.Parent(dir); parent != "" {
+		w.add(parent)
+	}
+}
+
 func (w *sweeper) take() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -133,7 +140,9 @@ func (w *sweeper) removeDirs() {
 		var empty []string
 		_ = inParallel(dirs, func(dir string) error {
 			data, stat, err := s.Get(context.Background(), dir)
-			if err == nil && string(data) == dirMark && stat.NumChildren == 0 {
+			if errors.Is(err, session.ErrNoNode) {
+				w.addParent(dir) // the server was quicker, but it takes a minute for each level
+			} else if err == nil && string(data) == dirMark && stat.NumChildren == 0 {
 				mu.Lock()
 				defer mu.Unlock()
 				empty = append(empty, dir)
@@ -142,9 +151,7 @@ func (w *sweeper) removeDirs() {
 		})
 		_ = writeEach(s, empty, session.Delete)
 		for _, dir := range empty {
-			if parent := znode.Parent(dir); parent != "" {
-				w.add(parent)
-			}
+			w.addParent(dir)
 		}
 	}
 }

@@ -80,6 +80,9 @@ func (t *ticket) hasRoom(spec Spec, calls int) bool {
 // admits reports whether c can join without overtaking another client's call by
 // more than the fairness window.
 func (t *ticket) admits(c *Call) bool {
+	if c.impatient && t.blocked {
+		return false // the blocker may have just left, which only a new listing shows
+	}
 	return t.hasRoom(c.spec, 1) && (t.alone || t.sent.IsZero() || time.Since(t.sent) < t.line.queue.halfWindow)
 }
 

@@ -44,10 +44,8 @@ func (p *proof) deadline(s time.Time, timeout time.Duration) time.Time {
 		}
 	}
 	byWrite, byTouch := s.Add(timeout/2), touched.Add(timeout*7/8)
-	if byTouch.Before(byWrite) {
-		return byTouch
-	}
-	return byWrite
+	// The machine may have been suspended in between, which only the wall clock shows.
+	return byWrite.Add(min(0, byTouch.Sub(byWrite), byTouch.Round(0).Sub(byWrite.Round(0))))
 }
 
 // A Lease is an unbroken stretch of time in which the session is known to be

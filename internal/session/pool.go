@@ -82,7 +82,7 @@ func (p *Pool) Reserve(bytes int) (*Session, error) {
 	}
 	p.prune()
 	for _, s := range p.sessions {
-		if !s.spoiled && s.reserved+bytes <= maxSessionBytes {
+		if s.spoiled.Err() == nil && s.reserved+bytes <= maxSessionBytes {
 			s.reserved += bytes
 			return s, nil
 		}
@@ -101,10 +101,16 @@ func (s *Session) Release(bytes int, stuck bool) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	s.reserved -= bytes
-	if s.spoiled = s.spoiled || stuck; s.spoiled && s.reserved == 0 {
+	if stuck {
+		s.spoil()
+	}
+	if s.spoiled.Err() != nil && s.reserved == 0 {
 		s.end(errSpare)
 	}
 }
+
+// Spoiled is closed once the session has a stuck node, and waits to be closed.
+func (s *Session) Spoiled() <-chan struct{} { return s.spoiled.Done() }
 
 // Any returns a session for requests that create no node of its own.
 func (p *Pool) Any() (*Session, error) {

@@ -15,7 +15,7 @@ func (s *Session) call(l *link, request func() error) (time.Time, error) {
 	sent := time.Now()
 	raw := request()
 	err := translate(raw)
-	if err == nil || errors.Is(err, ErrNoNode) {
+	if err == nil || errors.Is(err, ErrNoNode) || errors.Is(raw, zk.ErrNoAuth) {
 		l.noteAnswer(sent)
 	}
 	if errors.Is(raw, zk.ErrSessionMoved) {

@@ -40,9 +40,9 @@ type Session struct {
 	lastSeen time.Time // when the last established link broke
 	greeting State     // what the next handshake is reported as
 
-	// pool.mu guards these.
-	reserved int
-	spoiled  bool
+	reserved int // pool.mu guards it
+	spoiled  context.Context
+	spoil    context.CancelFunc
 
 	mu         sync.Mutex
 	id         int64
@@ -66,6 +66,7 @@ func start(pool *Pool, greeting State) *Session {
 		writes:     writeQueue{ready: make(chan struct{}, 1)},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.spoiled, s.spoil = context.WithCancel(context.Background())
 	s.linkCtx, s.stopLinks = context.WithCancel(context.Background())
 	// Connect fails only for an empty list or a failing host provider.
 	conn, events, _ := zk.Connect([]string{"ensemble"}, s.config.Timeout,
