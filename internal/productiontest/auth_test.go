@@ -18,7 +18,8 @@ import (
 	"github.com/zklock/zklock/zklocktest"
 )
 
-const password = "open: sesame 芝麻"
+// password is ASCII, because a server hashes other characters according to its locale.
+const password = "open: sesame!"
 
 func as(user string) zklock.Option { return zklock.WithDigestAuth(user, password) }
 
