@@ -226,7 +226,7 @@ func (s *simulation) unlock(h *zklock.Hold) {
 	err := h.Unlock()
 	assert.LessOrEqual(s.t, time.Since(start), time.Second, "Unlock returned late")
 	if lost || err != nil {
-		assert.ErrorIs(s.t, err, zklock.ErrLost)
+		assert.ErrorIs(s.t, err, zklock.ErrLost) //nolint:testifylint // not on the test's goroutine
 		assert.Equal(s.t, outages, s.weather, "a false alarm: %v", err)
 	}
 }

@@ -35,7 +35,7 @@ func (a *admin) disconnect() {
 	defer a.mu.Unlock()
 	if a.conn != nil {
 		a.conn.Close()
-		for range a.events { //nolint:revive // closed once the client's goroutines are gone
+		for range a.events { // closed once the client's goroutines are gone
 		}
 		a.conn = nil
 	}

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/zklock/zklock/internal/memzk"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 // A Link is a proxy between clients and every server of an ensemble. Give each
@@ -151,7 +153,7 @@ func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Re
 func (c *linkConn) forwardReplies(ctx context.Context, dst io.Writer, src io.Reader, pass func() bool) {
 	c.ctx = ctx
 	forwardFrames(dst, src, pass, c.noteSession, func(frame []byte, flush func()) bool {
-		trap, doomed := c.doomed.LoadAndDelete((&decoder{rest: frame}).int32())
+		trap, doomed := c.doomed.LoadAndDelete((&jute.Decoder{Rest: frame}).Int32())
 		if doomed {
 			flush()
 			trap.(*Trap).cut() //nolint:forcetypeassert // the map holds nothing else

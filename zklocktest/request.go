@@ -3,6 +3,8 @@ package zklocktest
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 // An OpKind is what an operation does.
@@ -44,8 +46,9 @@ func (r Request) Heartbeat() bool {
 }
 
 const (
-	codeMulti = 14
-	codeClose = -11
+	codeMulti     = 14
+	codeMultiRead = 22
+	codeClose     = -11
 )
 
 var opKinds = map[int32]OpKind{
@@ -54,66 +57,45 @@ var opKinds = map[int32]OpKind{
 }
 
 func decodeRequest(frame []byte) (xid int32, r Request) {
-	d := &decoder{rest: frame}
-	xid, code := d.int32(), d.int32()
-	if code != codeMulti {
-		return xid, Request{[]Op{d.op(code)}}
+	d := &jute.Decoder{Rest: frame}
+	xid, code := d.Int32(), d.Int32()
+	if code != codeMulti && code != codeMultiRead {
+		return xid, Request{[]Op{decodeOp(d, code)}}
 	}
-	for len(d.rest) > 0 {
-		code, done := d.int32(), d.bool()
-		if d.int32(); done {
-			break
-		}
-		r.Ops = append(r.Ops, d.op(code))
+	for code, more := d.MultiHeader(); more; code, more = d.MultiHeader() {
+		r.Ops = append(r.Ops, decodeOp(d, code))
 	}
 	return xid, r
 }
 
 // decodeSession reads the reply to a handshake. The id is 0 if the session has expired.
 func decodeSession(frame []byte) (id int64, password []byte) {
-	d := &decoder{rest: frame}
-	d.take(8) // the protocol's version and the timeout
-	return int64(binary.BigEndian.Uint64(d.take(8))), d.bytes()
+	d := &jute.Decoder{Rest: frame}
+	d.Int64() // the protocol's version and the timeout
+	return d.Int64(), d.Bytes()
 }
 
-// A decoder reads zeros past the end of its frame.
-type decoder struct{ rest []byte }
-
-func (d *decoder) take(n int) []byte {
-	if n > len(d.rest) {
-		d.rest = nil
-		return make([]byte, min(n, 8))
-	}
-	field := d.rest[:n]
-	d.rest = d.rest[n:]
-	return field
-}
-
-func (d *decoder) int32() int32  { return int32(binary.BigEndian.Uint32(d.take(4))) }
-func (d *decoder) bool() bool    { return d.take(1)[0] != 0 }
-func (d *decoder) bytes() []byte { return d.take(max(int(d.int32()), 0)) }
-
-func (d *decoder) op(code int32) Op {
+func decodeOp(d *jute.Decoder, code int32) Op {
 	kind, known := opKinds[code]
 	if !known {
 		return Op{Kind: OpOther}
 	}
-	op := Op{Kind: kind, Path: string(d.bytes())}
+	op := Op{Kind: kind, Path: string(d.Bytes())}
 	switch kind {
 	case OpMakeDir:
-		d.bytes()
-		for entries := d.int32(); entries > 0 && len(d.rest) > 0; entries-- {
-			_, _, _ = d.int32(), d.bytes(), d.bytes()
+		d.Bytes()
+		for entries := d.Int32(); entries > 0 && !d.Truncated; entries-- {
+			_, _, _ = d.Int32(), d.Bytes(), d.Bytes()
 		}
-		if flags := d.int32(); flags == 1 || flags == 3 {
+		if flags := d.Int32(); flags == 1 || flags == 3 {
 			op.Kind = OpCreate
 		}
 	case OpSetData:
-		_, _ = d.bytes(), d.int32()
+		_, _ = d.Bytes(), d.Int32()
 	case OpDelete, OpCheck:
-		d.int32()
+		d.Int32()
 	default:
-		op.Watch = d.bool()
+		op.Watch = d.Bool()
 	}
 	return op
 }

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"context"
 	"net"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 // A conn is the server's end of a connection. Server.mu guards session, watches and unsent.
@@ -40,9 +42,9 @@ func (s *Server) receive(lifetime context.Context, c *conn) {
 			s.hangUp(c)
 			open = false
 		case c.session == nil:
-			s.handshake(c, &decoder{rest: frame})
+			s.handshake(c, &jute.Decoder{Rest: frame})
 		default:
-			s.answer(c, &decoder{rest: frame})
+			s.answer(c, &jute.Decoder{Rest: frame})
 		}
 		s.mu.Unlock()
 	}
@@ -69,7 +71,7 @@ func (s *Server) transmit(lifetime context.Context, c *conn) {
 	}
 }
 
-func (c *conn) send(frame record) {
+func (c *conn) send(frame jute.Record) {
 	c.unsent = AppendFrame(c.unsent, frame)
 	select {
 	case c.wake <- struct{}{}:

@@ -194,7 +194,8 @@ func checkFailedMultiChangesNothing(t *testing.T, a, _ *client, dir string) {
 		require.Len(t, results, 5)
 		assert.Equal(t, []zk.MultiResponse{{}, {}, {}, {Error: want}}, results[:4])
 		require.EqualError(t, results[4].Error, "unknown error: -2", "a runtime inconsistency")
-		assert.Equal(t, before, []zk.Stat{stat(t, a, dir), stat(t, a, kept), stat(t, a, doomed)})
+		after := []zk.Stat{stat(t, a, dir), stat(t, a, kept), stat(t, a, doomed)}
+		assert.Equal(t, before, after)
 	}
 	assert.Empty(t, events)
 	assert.Equal(t, dir+"/n-0000000002", create(t, a, dir+"/n-", zk.FlagSequence))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/rand"
 	"time"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 const passwordBytes = 16
@@ -17,19 +19,19 @@ type session struct {
 }
 
 // handshake opens a session or resumes one, and grants the timeout that the client asks for.
-func (s *Server) handshake(c *conn, d *decoder) {
-	protocol, _, millis, id, password := d.int32(), d.int64(), d.int32(), d.int64(), d.bytes()
+func (s *Server) handshake(c *conn, d *jute.Decoder) {
+	protocol, _, millis, id, password := d.Int32(), d.Int64(), d.Int32(), d.Int64(), d.Bytes()
 	timeout := time.Duration(millis) * time.Millisecond
 	owner := s.sessions[id]
 	switch {
-	case d.truncated:
+	case d.Truncated:
 		s.hangUp(c)
 		return
 	case id == 0:
 		owner = s.openSession(timeout)
 	case owner == nil || !bytes.Equal(password, owner.password):
 		// A session id and a timeout of zero are how a server says "expired".
-		c.send(record{}.int32(protocol).int32(0).int64(0).bytes(make([]byte, passwordBytes)).bool(false))
+		c.send(jute.Record{}.Int32(protocol).Int32(0).Int64(0).Bytes(make([]byte, passwordBytes)).Bool(false))
 		s.hangUp(c)
 		return
 	default:
@@ -38,7 +40,7 @@ func (s *Server) handshake(c *conn, d *decoder) {
 	owner.conn, owner.timeout, c.session = c, timeout, owner
 	owner.expiry.Reset(timeout)
 	const readOnly = false
-	c.send(record{}.int32(protocol).int32(millis).int64(owner.id).bytes(owner.password).bool(readOnly))
+	c.send(jute.Record{}.Int32(protocol).Int32(millis).Int64(owner.id).Bytes(owner.password).Bool(readOnly))
 }
 
 func (s *Server) openSession(timeout time.Duration) *session {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 const (
@@ -39,7 +41,7 @@ type change struct {
 // A result is what a successful change answers.
 type result struct {
 	op   opcode
-	body record
+	body jute.Record
 }
 
 // A transaction is a group of changes that share a zxid and take effect together or not at all.
@@ -95,7 +97,7 @@ func (tx *transaction) apply(c change) (result, status) {
 		n.data, n.mzxid, n.mtime = c.data, tx.zxid, tx.time
 		n.version++
 		tx.events = append(tx.events, event{eventDataChanged, c.path})
-		return result{opSetData, record{}.stat(n)}, statusOK
+		return result{opSetData, appendStat(jute.Record{}, n)}, statusOK
 	}
 	return result{op: c.op}, statusOK
 }
@@ -128,9 +130,9 @@ func (tx *transaction) create(c change) (result, status) {
 	tx.setChild(name, n, eventCreated)
 	parent.created++
 	if n.container {
-		return result{opCreate2, record{}.text(name).stat(n)}, statusOK
+		return result{opCreate2, appendStat(jute.Record{}.Text(name), n)}, statusOK
 	}
-	return result{opCreate, record{}.text(name)}, statusOK
+	return result{opCreate, jute.Record{}.Text(name)}, statusOK
 }
 
 // setChild puts n at name, or removes what is there if n is nil.

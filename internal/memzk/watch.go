@@ -1,5 +1,7 @@
 package memzk
 
+import "github.com/zklock/zklock/internal/jute"
+
 type eventKind int32
 
 const (
@@ -39,13 +41,13 @@ func (s *Server) fire(e event) {
 
 func (c *conn) notify(e event) {
 	const notificationXid, noZxid, stateConnected = -1, -1, 3
-	c.send(replyHeader(notificationXid, noZxid, statusOK).int32(int32(e.kind)).int32(stateConnected).text(e.path))
+	c.send(replyHeader(notificationXid, noZxid, statusOK).Int32(int32(e.kind)).Int32(stateConnected).Text(e.path))
 }
 
 // setWatches restores a reconnected client's watches. One on a node that changed after the zxid
 // given fires at once.
-func (s *Server) setWatches(c *conn, d *decoder) {
-	seen := d.int64()
+func (s *Server) setWatches(c *conn, d *jute.Decoder) {
+	seen := d.Int64()
 	restore := func(w watch, changed func(*node) bool, kind eventKind) {
 		switch n := s.nodes[w.path]; {
 		case n == nil && kind != eventCreated:
@@ -56,13 +58,13 @@ func (s *Server) setWatches(c *conn, d *decoder) {
 			c.watches[w] = struct{}{}
 		}
 	}
-	for _, path := range d.texts() {
+	for _, path := range d.Texts() {
 		restore(watch{path, false}, func(n *node) bool { return n.mzxid > seen }, eventDataChanged)
 	}
-	for _, path := range d.texts() {
+	for _, path := range d.Texts() {
 		restore(watch{path, false}, func(*node) bool { return true }, eventCreated)
 	}
-	for _, path := range d.texts() {
+	for _, path := range d.Texts() {
 		restore(watch{path, true}, func(n *node) bool { return n.pzxid > seen }, eventChildrenChanged)
 	}
 }

@@ -213,7 +213,7 @@ func Locks(ctx context.Context, s *session.Session, root string) ([]string, erro
 	for level := []string{root}; len(level) > 0; {
 		var next []string
 		err := inParallel(level, func(dir string) error {
-			names, _, err := s.Children(ctx, cmp.Or(dir, "/"))
+			names, err := s.Names(ctx, cmp.Or(dir, "/"))
 			if errors.Is(err, session.ErrNoNode) || dir != root && errors.Is(err, session.ErrPermission) {
 				return nil
 			}

@@ -206,7 +206,7 @@ func (t *ticket) watchOwn() error {
 // watchForRivals ends the lingering once someone queues behind the ticket.
 func (t *ticket) watchForRivals() (dirChanged <-chan struct{}, err error) {
 	if t.spec.Linger <= 0 || t.crowded { // only this goroutine writes crowded
-		return nil, nil
+		return nil, nil //nolint:nilnil // a nil channel never fires
 	}
 	t.update(func() { t.alone = false })
 	seen, err := t.list(t.wanted, true)

@@ -8,8 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 // Offsets into a frame, which starts with its length in four bytes. The
@@ -19,13 +23,19 @@ const (
 	zxidAt         = 8
 	timeoutAt      = 8
 	sessionAt      = 12
+	statusAt       = 16
 	headerBytes    = 20
 	maxHandshake   = 252
 	readBufferSize = 16 << 10
 )
 
-// watchEventXid marks the only frames that answer no request.
-const watchEventXid = -1
+const (
+	// watchEventXid marks the only frames that answer no request.
+	watchEventXid = -1
+	// ownXid marks the requests that go past the client, and their replies. Neither
+	// client nor server uses it.
+	ownXid = -22
+)
 
 var (
 	errHungUp       = errors.New("the server closed the connection")
@@ -50,19 +60,21 @@ type link struct {
 	reader    *bufio.Reader
 	frameLeft int
 	zxid      int64 // the newest seen, by earlier links too
-	answered  bool  // a request beyond the handshake has had its reply
 
 	// Fixed by the handshake, before anyone else sees the link.
 	timeout   time.Duration
 	sessionID int64
 
-	flush chan struct{}
+	flush    chan struct{}
+	reads    readBatcher
+	answered atomic.Bool // a request beyond the handshake has had its reply
 
 	mu         sync.Mutex
 	out        []byte
 	greeted    bool
 	inFlight   int
-	quietSince time.Time // of the last bytes, or of the first request after none
+	own        []chan<- []byte // await the replies with ownXid, which come in order
+	quietSince time.Time       // of the last bytes, or of the first request after none
 	watchdog   *time.Timer
 	watching   bool
 	proof      proof
@@ -97,15 +109,18 @@ func (l *link) receive(p []byte) (int, error) {
 
 // Read never crosses the end of a frame, so that it meets every header.
 func (l *link) Read(p []byte) (int, error) {
-	if l.frameLeft == 0 {
+	for l.frameLeft == 0 {
 		header, err := l.reader.Peek(headerBytes)
 		if err != nil {
 			return 0, err
 		}
 		l.frameLeft = 4 + int(binary.BigEndian.Uint32(header))
 		if l.timeout > 0 {
-			l.takeHeader(header)
-		} else if err := l.takeHandshake(header); err != nil {
+			err = l.takeHeader(header)
+		} else {
+			err = l.takeHandshake(header)
+		}
+		if err != nil {
 			l.fail(err)
 			return 0, err
 		}
@@ -124,29 +139,67 @@ func (l *link) takeHandshake(handshake []byte) error {
 	return nil
 }
 
-func (l *link) takeHeader(header []byte) {
-	if int32(binary.BigEndian.Uint32(header[xidAt:])) == watchEventXid {
-		return
+// takeHeader takes the whole frame if that is not for the client.
+func (l *link) takeHeader(header []byte) error {
+	xid := int32(binary.BigEndian.Uint32(header[xidAt:]))
+	if xid == watchEventXid {
+		return nil
 	}
 	l.zxid = max(l.zxid, int64(binary.BigEndian.Uint64(header[zxidAt:])))
 	binary.BigEndian.PutUint64(header[zxidAt:], 0)
-	l.answered = true
+	l.answered.Store(true)
+	var frame []byte
+	if xid == ownXid {
+		frame, l.frameLeft = make([]byte, l.frameLeft), 0
+		if _, err := io.ReadFull(l.reader, frame); err != nil {
+			return err
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inFlight--
+	if xid == ownXid {
+		if len(l.own) == 0 || len(frame) < headerBytes {
+			return errNotZooKeeper
+		}
+		l.own[0] <- frame[statusAt:]
+		l.own = slices.Delete(l.own, 0, 1)
+	}
+	return nil
+}
+
+// exchange makes a request that the client has no call for, from its opcode on.
+// It returns the reply from its status on, or nil if the link breaks first.
+func (l *link) exchange(request jute.Record) []byte {
+	reply := make(chan []byte, 1)
+	l.send(append(jute.Record{}.Int32(int32(4+len(request))).Int32(ownXid), request...), reply)
+	select {
+	case body := <-reply:
+		return body
+	case <-l.ctx.Done():
+		return nil
+	}
 }
 
 // Write queues one whole frame. It never fails: a broken link shows in Read.
 func (l *link) Write(frame []byte) (int, error) {
+	l.send(frame, nil)
+	return len(frame), nil
+}
+
+func (l *link) send(frame []byte, ownReply chan<- []byte) {
 	defer signal(l.flush)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if ownReply != nil {
+		l.own = append(l.own, ownReply)
+	}
 	l.out = append(l.out, frame...)
 	if !l.greeted {
 		l.greeted = true
 		l.proof.reported = time.Now()
 		binary.BigEndian.PutUint64(l.out[zxidAt:], uint64(l.zxid))
-		return len(frame), nil
+		return
 	}
 	if l.inFlight++; l.inFlight == 1 {
 		l.quietSince = time.Now()
@@ -155,7 +208,6 @@ func (l *link) Write(frame []byte) (int, error) {
 		l.watching = true
 		l.watchdog.Reset(l.maxSilence())
 	}
-	return len(frame), nil
 }
 
 // pump sends what Write has queued, all that is ready in one system call.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zklock/zklock/internal/znode"
@@ -26,9 +27,10 @@ var errSpare = fmt.Errorf("%w: it was no longer needed", ErrEnded)
 // A Pool is the sessions of one client: one at all times, replaced when it
 // expires, and more while the client's nodes do not fit in it.
 type Pool struct {
-	config    Config
-	running   sync.WaitGroup
-	untrusted chan struct{} // every server's certificate has been refused
+	config      Config
+	running     sync.WaitGroup
+	untrusted   chan struct{} // every server's certificate has been refused
+	noMultiRead atomic.Bool   // a server has turned one down
 
 	mu       sync.Mutex
 	sessions []*Session

@@ -49,34 +49,57 @@ func (s *Session) read(ctx context.Context, request func() error) error {
 	})
 }
 
-// Children lists a directory.
-func (s *Session) Children(ctx context.Context, dir string) (names []string, stat *Stat, err error) {
-	err = s.read(ctx, func() (err error) {
-		names, stat, err = s.conn.Children(dir)
+// look is read for a query, which may travel with others instead of alone.
+func (s *Session) look(ctx context.Context, q *query, alone func() error) error {
+	return s.retry(ctx, func(l *link) error {
+		if l.reads.share(l, q, &s.pool.noMultiRead) {
+			return q.err
+		}
+		_, err := s.call(l, alone)
 		return err
 	})
-	return names, stat, err
+}
+
+// Children lists a directory. The stat is no older than the names.
+func (s *Session) Children(ctx context.Context, dir string) ([]string, *Stat, error) {
+	return s.list(ctx, &query{path: dir, wantNames: true, wantNode: true})
+}
+
+// Names is Children without the stat.
+func (s *Session) Names(ctx context.Context, dir string) ([]string, error) {
+	names, _, err := s.list(ctx, &query{path: dir, wantNames: true})
+	return names, err
+}
+
+func (s *Session) list(ctx context.Context, q *query) ([]string, *Stat, error) {
+	err := s.look(ctx, q, func() (err error) {
+		q.names, q.stat, err = s.conn.Children(q.path)
+		return err
+	})
+	return q.names, q.stat, err
 }
 
 // Get reads a node.
-func (s *Session) Get(ctx context.Context, path string) (data []byte, stat *Stat, err error) {
-	err = s.read(ctx, func() (err error) {
-		data, stat, err = s.conn.Get(path)
+func (s *Session) Get(ctx context.Context, path string) ([]byte, *Stat, error) {
+	q := &query{path: path, wantNode: true}
+	err := s.look(ctx, q, func() (err error) {
+		q.data, q.stat, err = s.conn.Get(path)
 		return err
 	})
-	return data, stat, err
+	return q.data, q.stat, err
 }
 
 // Stat reads a node's metadata, or returns ErrNoNode.
-func (s *Session) Stat(ctx context.Context, path string) (stat *Stat, err error) {
-	err = s.read(ctx, func() (err error) {
+func (s *Session) Stat(ctx context.Context, path string) (*Stat, error) {
+	q := &query{path: path, wantNode: true}
+	err := s.look(ctx, q, func() (err error) {
 		var exists bool
-		if exists, stat, err = s.conn.Exists(path); err == nil && !exists {
+		if exists, q.stat, err = s.conn.Exists(path); err == nil && !exists {
 			return ErrNoNode
 		}
 		return err
 	})
-	return stat, err
+	return q.stat, err
 }
 
 // Sync lets the server catch up with its leader.

@@ -81,7 +81,7 @@ func start(pool *Pool, greeting State) *Session {
 		<-s.ctx.Done()
 		pool.sessionEnded()
 		s.disconnect()
-		for range events { //nolint:revive // closed once the client's goroutines are gone
+		for range events { // closed once the client's goroutines are gone
 		}
 	})
 	return s
@@ -196,7 +196,7 @@ func (s *Session) linkDown(l *link) {
 		return
 	}
 	s.lastSeen = time.Now()
-	if l.answered {
+	if l.answered.Load() {
 		s.dialer.reset()
 	}
 	s.config.Notify(Event{State: Disconnected, Server: l.to.String(), SessionID: l.sessionID, Err: context.Cause(l.ctx)})

@@ -32,7 +32,7 @@ func TestCheckPathNamesTheCause(t *testing.T) {
 	} {
 		err := znode.CheckPath("", path)
 		require.ErrorIs(t, err, znode.ErrInvalidPath, "%q", path)
-		assert.ErrorContains(t, err, cause, "%q", path)
+		require.ErrorContains(t, err, cause, "%q", path)
 	}
 	for _, path := range []string{"/a", "/a b/...", "/库存/.x", "/zookeepers", "/a/zookeeper"} {
 		assert.NoError(t, znode.CheckPath("", path))
