@@ -17,7 +17,6 @@ type config struct {
 	Rounds     int           `json:"rounds"`
 	Sample     time.Duration `json:"sample_ns"`
 	Warmup     time.Duration `json:"warmup_ns"`
-	Budget     time.Duration `json:"budget_ns"`
 
 	out        string
 	cpuProfile string
@@ -39,9 +38,8 @@ func parseFlags(args []string, output io.Writer) (config, error) {
 	listFlag(flags, &c.Contenders, "contenders", "contenders to run; by default all", allContenders)
 	listFlag(flags, &c.Servers, "servers", "numbers of servers to run on; by default both", c.Servers)
 	flags.IntVar(&c.Rounds, "rounds", 5, "samples for each contender in each row")
-	flags.DurationVar(&c.Sample, "sample", 250*time.Millisecond, "length of a sample's measured window")
-	flags.DurationVar(&c.Warmup, "warmup", 5*time.Second, "load to warm ZooKeeper's JVM with, and as much again for Curator's")
-	flags.DurationVar(&c.Budget, "budget", 9*time.Minute+30*time.Second, "time to aim for: a row that overruns its share stops after three rounds or more; 0 for no limit")
+	flags.DurationVar(&c.Sample, "sample", 500*time.Millisecond, "length of a sample's measured window")
+	flags.DurationVar(&c.Warmup, "warmup", 10*time.Second, "load to warm ZooKeeper's JVM with, and as much again for Curator's")
 	flags.StringVar(&c.out, "out", "out", "`directory` for report.md, chart.svg and results.json")
 	flags.StringVar(&c.cpuProfile, "cpuprofile", "", "write a CPU profile to `file`; narrow it with pprof -tagfocus contender=zklock")
 	if err := flags.Parse(args); err != nil {
@@ -52,8 +50,8 @@ func parseFlags(args []string, output io.Writer) (config, error) {
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q: choose rows with -rows", flags.Arg(0))
-	case c.Rounds < 1 || c.Sample <= 0 || c.Warmup < 0 || c.Budget < 0:
-		err = errors.New("-rounds and -sample must be positive, and -warmup and -budget not negative")
+	case c.Rounds < 1 || c.Sample <= 0 || c.Warmup < 0:
+		err = errors.New("-rounds and -sample must be positive, and -warmup not negative")
 	case !slices.ContainsFunc(c.Servers, c.hasWork):
 		err = errors.New("none of these contenders takes part in these rows")
 	}

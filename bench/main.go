@@ -101,24 +101,22 @@ func (r *results) measure(ctx context.Context, dir string) error {
 	for _, program := range programs {
 		defer program.stop()
 	}
-	b := newBudget(r.Config, began)
 	for _, servers := range filter(r.Config.Servers, r.Config.hasWork) {
 		s := &stage{config: r.Config, servers: servers, dir: dir, programs: programs, versions: r.Versions}
-		if err := r.measureOn(ctx, s, b); err != nil {
+		if err := r.measureOn(ctx, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *results) measureOn(ctx context.Context, s *stage, b *budget) error {
+func (r *results) measureOn(ctx context.Context, s *stage) error {
 	rows := r.Config.rowsOn(s.servers)
 	var chosen []contender
 	for _, row := range rows {
 		chosen = append(chosen, r.Config.contendersOf(row)...)
 	}
 	progress("%s: starting", serversText(s.servers))
-	b.left -= stageCost
 	defer s.stop()
 	if err := s.start(ctx, chosen); err != nil {
 		return err
@@ -140,14 +138,13 @@ func (r *results) measureOn(ctx context.Context, s *stage, b *budget) error {
 	}
 
 	for _, row := range rows {
-		result, err := s.measureRow(ctx, row, b.spend(r.Config.cost(row), time.Now()))
+		result, err := s.measureRow(ctx, row)
 		r.Rows = append(r.Rows, result)
 		if err != nil {
 			return err
 		}
 	}
 	for _, p := range r.Config.probesOn(s.servers) {
-		b.left -= probeCost
 		r.Probes = append(r.Probes, s.measureProbe(ctx, p))
 	}
 	return context.Cause(ctx)

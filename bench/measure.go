@@ -57,8 +57,6 @@ type rowResult struct {
 	Servers  int      `json:"servers"`
 	Workload workload `json:"workload"`
 	Series   []series `json:"series"`
-	// CutToRounds is the number of rounds, if the time budget left some out.
-	CutToRounds int `json:"cut_to_rounds,omitempty"`
 
 	row row
 }
@@ -115,11 +113,11 @@ func (e *entrant) measure(ctx context.Context, length time.Duration) (sample, er
 	defer cancel()
 
 	s, err := e.run(ctx, e.plan(length))
-	if err == nil && e.workload.Keying == keysFresh && e.contender.onZooKeeper() {
+	// zklock must remove its directories now, and not during a peer's sample.
+	if err == nil && (e.contender.isOurs() || e.workload.Keying == keysFresh && e.contender.onZooKeeper()) {
 		s.DirsLeft, err = e.clearDirectories(ctx)
 	}
-	// Closing makes zklock remove its directories now, and not during a peer's sample.
-	if err != nil || e.contender.isOurs() {
+	if err != nil {
 		e.disconnect()
 	}
 	s.Elapsed = time.Since(start)
@@ -174,8 +172,8 @@ func (e *entrant) clearDirectories(ctx context.Context) (int, error) {
 }
 
 // measureRow interleaves the contenders' samples. A sample's failure goes into the result; an error means
-// that the run cannot go on. Rounds beyond minRounds that would end after due are left out.
-func (s *stage) measureRow(ctx context.Context, r row, due time.Time) (result rowResult, err error) {
+// that the run cannot go on.
+func (s *stage) measureRow(ctx context.Context, r row) (result rowResult, err error) {
 	result = rowResult{Row: r.name, Servers: s.servers, Workload: r.workload, row: r}
 	var entrants []*entrant
 	defer func() {
@@ -194,14 +192,7 @@ func (s *stage) measureRow(ctx context.Context, r row, due time.Time) (result ro
 		entrants, result.Series = append(entrants, e), append(result.Series, series{Contender: c})
 	}
 
-	var lastRound time.Duration
 	for round := range s.config.Rounds {
-		start := time.Now()
-		if s.config.Budget > 0 && round >= minRounds && start.Add(lastRound).After(due) {
-			progress("%s, %s: no time for more than %d rounds; -budget 0 lifts the limit", serversText(s.servers), r.name, round)
-			result.CutToRounds = round
-			break
-		}
 		for turn := range entrants {
 			i := (round + turn) % len(entrants) // Another goes first in each round.
 			e, record := entrants[i], &result.Series[i]
@@ -224,7 +215,6 @@ func (s *stage) measureRow(ctx context.Context, r row, due time.Time) (result ro
 				s.warm(ctx, curator) // Its JVM is a new one.
 			}
 		}
-		lastRound = time.Since(start)
 	}
 	return result, nil
 }

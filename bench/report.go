@@ -48,11 +48,6 @@ func (r *results) setting() string {
 	if len(r.Config.Contenders) < len(allContenders) {
 		text += fmt.Sprintf("- Only these contenders were chosen, so a faster peer may be missing: %v.\n", r.Config.Contenders)
 	}
-	for _, row := range r.Rows {
-		if row.CutToRounds > 0 {
-			text += fmt.Sprintf("- The time budget allowed only %d rounds of `%s` on %s.\n", row.CutToRounds, row.Row, serversText(row.Servers))
-		}
-	}
 	if r.Stopped != "" {
 		text += "- **The run stopped early:** " + oneLine(r.Stopped) + "\n"
 	}
