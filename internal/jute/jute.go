@@ -74,9 +74,16 @@ func (d *Decoder) Text() string { return string(d.Bytes()) }
 
 // Texts reads a length and that many texts.
 func (d *Decoder) Texts() []string {
-	var list []string
-	for n := d.Int32(); n > 0 && !d.Truncated; n-- {
-		list = append(list, d.Text())
+	n := max(0, int(d.Int32()))
+	list := make([]string, 0, min(n, len(d.Rest)/4))
+	whole := string(d.Rest) // one copy for them all
+	for ; n > 0; n-- {
+		size := len(d.Bytes())
+		if d.Truncated {
+			break
+		}
+		end := len(whole) - len(d.Rest)
+		list = append(list, whole[end-size:end])
 	}
 	return list
 }

@@ -32,10 +32,10 @@ func (t *ticket) prefixes() (paths []string, bytes int) {
 // t.nodes then holds whatever there is to remove.
 func (t *ticket) create(prefixes []string) (listing, error) {
 	t.line.mu.Lock()
-	dirSeen := t.line.dirSeen
+	existing := t.line.existingDir()
 	t.line.mu.Unlock()
-	for ; ; dirSeen = false {
-		ops, err := t.createOps(prefixes, dirSeen)
+	for ; ; existing = "" {
+		ops, err := t.createOps(prefixes, existing)
 		if err != nil {
 			return listing{}, err
 		}
@@ -65,10 +65,10 @@ func (t *ticket) create(prefixes []string) (listing, error) {
 }
 
 // createOps waits for a connection, and returns the write that creates the
-// ticket's nodes and whichever directories they lack. Looking first is cheaper
-// than a failed write, which would also fail the others in its batch.
-func (t *ticket) createOps(prefixes []string, dirSeen bool) (ops []session.Op, err error) {
-	for dir := t.line.dir; dir != "" && !dirSeen; dir = znode.Parent(dir) {
+// ticket's nodes and whichever directories they lack below existing. Looking first
+// is cheaper than a failed write, which would also fail the others in its batch.
+func (t *ticket) createOps(prefixes []string, existing string) (ops []session.Op, err error) {
+	for dir := t.line.dir; dir != existing; dir = znode.Parent(dir) {
 		if _, err := t.session.Stat(t.wanted, dir); err == nil {
 			break
 		} else if !errors.Is(err, session.ErrNoNode) {
@@ -137,8 +137,24 @@ func (t *ticket) list(ctx context.Context, watch bool) (seen listing, err error)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	seen.leaving = slices.AppendSeq(seen.leaving, maps.Values(l.leaving))
+	if !l.dirSeen {
+		l.queue.parentsSeen.Store(znode.Parent(l.dir), nil)
+	}
 	l.dirSeen, l.dirOurs = true, int(stat.DataLength) == len(dirMark)
 	return seen, nil
+}
+
+// existingDir returns the line's directory, or else its parent, if that existed a
+// moment ago, and otherwise "" for the root.
+func (l *line) existingDir() string {
+	if l.dirSeen {
+		return l.dir
+	}
+	parent := znode.Parent(l.dir)
+	if _, seen := l.queue.parentsSeen.Load(parent); seen {
+		return parent
+	}
+	return ""
 }
 
 // listContenders returns dir's contenders, ready for znode.Compare.

@@ -58,6 +58,9 @@ type Queue struct {
 	live    sync.WaitGroup // tickets that are not retired
 	running sync.WaitGroup // the goroutines of tickets
 	sweeper sweeper
+	// parentsSeen has the parents of the directories first listed since the last
+	// sweep, which saves a new key one round trip.
+	parentsSeen sync.Map
 
 	mu    sync.Mutex
 	lines map[string]*line

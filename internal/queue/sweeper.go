@@ -95,6 +95,7 @@ func (w *sweeper) evict(all bool) {
 			w.add(l.dir)
 		}
 	})
+	q.parentsSeen.Clear()
 	signal(w.hasDirs)
 	q.mu.Lock()
 	defer q.mu.Unlock()
