@@ -27,7 +27,7 @@ type nesting struct {
 // nil and no error if it has none.
 func (l *lock) reenter(ctx context.Context, giveUp time.Time) (*Hold, error) {
 	for outer := holdIn(ctx); outer != nil; outer = outer.outer {
-		if !outer.lock.overlaps(l) || !outer.tenure.heldBy(ctx, outer) {
+		if !outer.lock.overlaps(l) || !outer.heldBy(ctx) {
 			continue
 		}
 		switch {
@@ -53,11 +53,14 @@ func (l *lock) reenter(ctx context.Context, giveUp time.Time) (*Hold, error) {
 	return nil, nil //nolint:nilnil // no hold to re-enter is not an error
 }
 
-// heldBy reports whether ctx still holds t, through outer or a hold that is newer.
-// That matters for All: a hold nested on one path keeps the other paths too.
-func (t *tenure) heldBy(ctx context.Context, outer *Hold) bool {
-	for h := holdIn(ctx); h != outer.outer; h = h.outer {
-		if h.tenure == t && !h.unlocked.Load() {
+// heldBy reports whether ctx still holds what h took. An All that is unlocked keeps
+// all its paths while a hold nested on one of them lasts.
+func (h *Hold) heldBy(ctx context.Context) bool {
+	if h.lock.kind != KindAll {
+		return !h.unlocked.Load()
+	}
+	for newer := holdIn(ctx); newer != h.outer; newer = newer.outer {
+		if newer.tenure == h.tenure && !newer.unlocked.Load() {
 			return true
 		}
 	}

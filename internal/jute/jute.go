@@ -76,14 +76,8 @@ func (d *Decoder) Text() string { return string(d.Bytes()) }
 func (d *Decoder) Texts() []string {
 	n := max(0, int(d.Int32()))
 	list := make([]string, 0, min(n, len(d.Rest)/4))
-	whole := string(d.Rest) // one copy for them all
-	for ; n > 0; n-- {
-		size := len(d.Bytes())
-		if d.Truncated {
-			break
-		}
-		end := len(whole) - len(d.Rest)
-		list = append(list, whole[end-size:end])
+	for ; n > 0 && !d.Truncated; n-- {
+		list = append(list, d.Text())
 	}
 	return list
 }

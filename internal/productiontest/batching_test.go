@@ -99,7 +99,7 @@ func TestReadsThatTravelTogetherKeepTheirOwnOutcomes(t *testing.T) {
 	}
 }
 
-func TestReadsThatTravelTogetherFollowTheCredentials(t *testing.T) {
+func TestReadsThatTravelTogetherSurviveReconnectsWithCredentials(t *testing.T) {
 	needServer(t)
 	ctx, root, watcher := within(t, patience), newPath(), new(spy)
 	client := connect(t, address, as("alice"), watcher.option())

@@ -3,7 +3,9 @@ package queue_test
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,9 +27,10 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	opExists   = 3
-	opChildren = 12
-	noAuth     = -102
+	opExists    = 3
+	opChildren  = 12
+	opMultiRead = 22
+	noAuth      = -102
 )
 
 // A meddler shows each request to a hook, which may block it, or have its reply
@@ -183,6 +186,52 @@ func TestAHoldNestedInAllKeepsItsOtherPathsReentrant(t *testing.T) {
 		require.NoError(t, err)
 		assert.NoError(t, a.Unlock())
 		assert.NoError(t, b.Unlock())
+	})
+}
+
+func TestAnUnlockedReadHoldNestedInAllBlocksNoWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := zklocktest.NewFake(t).Client()
+		all, err := client.All([]string{"/a", "/b"}).Lock(t.Context())
+		require.NoError(t, err)
+		defer all.Unlock()
+		read, err := client.RWMutex("/a").RLock(all.Context())
+		require.NoError(t, err)
+		b, err := client.ReentrantMutex("/b").Lock(read.Context())
+		require.NoError(t, err)
+		defer b.Unlock()
+		require.NoError(t, read.Unlock())
+
+		write, err := client.RWMutex("/a").TryLock(b.Context())
+		require.NoError(t, err)
+		assert.NoError(t, write.Unlock())
+	})
+}
+
+func TestCancelledCallsLeaveNoGoroutinesWhenTheirSharedReadIsCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const calls = 60
+		fake := zklocktest.NewFake(t)
+		var cut atomic.Bool
+		client := meddledClient(fake, func(op uint32, _ []byte) bool {
+			if op == opMultiRead && !cut.Swap(true) {
+				fake.SetReachable(false)
+			}
+			return false
+		})
+		require.NoError(t, client.Ping(t.Context()))
+		before := runtime.NumGoroutine()
+		for round := 0; !cut.Load(); round++ {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			var group sync.WaitGroup
+			for i := range calls {
+				group.Go(func() { <-lockLater(ctx, client.Mutex(fmt.Sprint("/", round, "-", i))) })
+			}
+			group.Wait()
+			cancel()
+		}
+		settle()
+		assert.Less(t, runtime.NumGoroutine()-before, calls/2)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/znode"
 )
 
 // A request costs a server many times what a read within it does, so reads that
@@ -55,8 +56,10 @@ type readBatcher struct {
 // share reports whether q was answered together with others. If not, for whatever
 // reason, the caller asks alone, and so meets every failure in one place.
 func (r *readBatcher) share(l *link, q *query, unsupported *atomic.Bool) bool {
-	// The client's first request on a link has the credentials.
-	if !l.answered.Load() || unsupported.Load() {
+	// The client's first request on a link has the credentials, and a server may
+	// close a session that sends anything before them. Only others' paths can be so
+	// long that a batch of them would outgrow a request.
+	if !l.answered.Load() || unsupported.Load() || len(q.path) > znode.MaxPathBytes {
 		return false
 	}
 	b, first := r.join(q)

@@ -55,6 +55,9 @@ func (s *Session) look(ctx context.Context, q *query, alone func() error) error 
 		if l.reads.share(l, q, &s.pool.noMultiRead) {
 			return q.err
 		}
+		if l.ctx.Err() != nil {
+			return ErrNoReply // the client would keep the request for as long as the outage lasts
+		}
 		_, err := s.call(l, alone)
 		return err
 	})
