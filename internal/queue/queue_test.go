@@ -209,30 +209,32 @@ func TestAnUnlockedReadHoldNestedInAllBlocksNoWrite(t *testing.T) {
 }
 
 func TestCancelledCallsLeaveNoGoroutinesWhenTheirSharedReadIsCutOff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const calls = 60
-		fake := zklocktest.NewFake(t)
-		var cut atomic.Bool
-		client := meddledClient(fake, func(op uint32, _ []byte) bool {
-			if op == opMultiRead && !cut.Swap(true) {
-				fake.SetReachable(false)
+	for range 20 { // the scheduler decides who sees the cut first
+		synctest.Test(t, func(t *testing.T) {
+			const calls = 60
+			fake := zklocktest.NewFake(t)
+			var cut atomic.Bool
+			client := meddledClient(fake, func(op uint32, _ []byte) bool {
+				if op == opMultiRead && !cut.Swap(true) {
+					fake.SetReachable(false)
+				}
+				return false
+			})
+			require.NoError(t, client.Ping(t.Context()))
+			before := runtime.NumGoroutine()
+			for round := 0; !cut.Load(); round++ {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				var group sync.WaitGroup
+				for i := range calls {
+					group.Go(func() { <-lockLater(ctx, client.Mutex(fmt.Sprint("/", round, "-", i))) })
+				}
+				group.Wait()
+				cancel()
 			}
-			return false
+			settle()
+			assert.Less(t, runtime.NumGoroutine()-before, calls/2)
 		})
-		require.NoError(t, client.Ping(t.Context()))
-		before := runtime.NumGoroutine()
-		for round := 0; !cut.Load(); round++ {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			var group sync.WaitGroup
-			for i := range calls {
-				group.Go(func() { <-lockLater(ctx, client.Mutex(fmt.Sprint("/", round, "-", i))) })
-			}
-			group.Wait()
-			cancel()
-		}
-		settle()
-		assert.Less(t, runtime.NumGoroutine()-before, calls/2)
-	})
+	}
 }
 
 func TestAWaiterGetsPastItsClientsUndeletableNode(t *testing.T) {
