@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -120,8 +121,12 @@ func (c *connection) password() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--password-file: %w", err)
 		}
-		if password = strings.TrimRight(string(data), "\r\n"); password == "" {
+		// A server takes any password, as another identity, so a misread one would go unnoticed.
+		if password = strings.Trim(string(data), "\ufeff\r\n"); password == "" {
 			return "", fmt.Errorf("--password-file: %s is empty", c.passwordFile)
+		}
+		if !utf8.ValidString(password) || strings.ContainsAny(password, "\x00\r\n") {
+			return "", fmt.Errorf("--password-file: %s must be one line of UTF-8", c.passwordFile)
 		}
 	}
 	switch {

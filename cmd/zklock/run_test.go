@@ -170,6 +170,10 @@ func TestCredentialsCloseALockToOthers(t *testing.T) {
 	}
 	assert.NotContains(t, ls("hunter2").exits(77).stderr.String(), "hunter2")
 	ls("open sesame").exits(0).expect("insider")
+	for text, status := range map[string]int{"\ufeffopen sesame\r\n": 0, "\xff\xfeo\x00p\x00": 64, "shop\nopen sesame\n": 64} {
+		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+		f.start("ls --user shop --password-file", file, path).exits(status)
+	}
 	holder.send("\n")
 	holder.exits(0)
 }
