@@ -10,10 +10,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/zklocktest"
 )
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m,
+		// testcontainers-go keeps its connections to Docker for the life of the process.
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+}
 
 const (
 	serverWait = time.Minute
