@@ -65,7 +65,7 @@ func (f *Fake) Dial(_ context.Context, _, _ string) (net.Conn, error) {
 	return f.server.Dial(f.network)
 }
 
-// SetReachable, given false, cuts every connection and refuses new ones. Time goes on as in a real outage:
+// SetReachable with false cuts every connection and refuses new ones. Time goes on as in a real outage:
 // holders lose their locks within half a session timeout, and sessions expire after a whole one.
 // After SetReachable(true) the clients reconnect by themselves, each when its back-off ends.
 func (f *Fake) SetReachable(reachable bool) {

@@ -226,7 +226,11 @@ func TestCancelledCallsLeaveNoGoroutinesWhenTheirSharedReadIsCutOff(t *testing.T
 				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 				var group sync.WaitGroup
 				for i := range calls {
-					group.Go(func() { <-lockLater(ctx, client.Mutex(fmt.Sprint("/", round, "-", i))) })
+					group.Go(func() {
+						if err := <-lockLater(ctx, client.Mutex(fmt.Sprint("/", round, "-", i))); err != nil {
+							assert.ErrorIs(t, err, context.DeadlineExceeded)
+						}
+					})
 				}
 				group.Wait()
 				cancel()
