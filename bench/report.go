@@ -1,16 +1,12 @@
 package main
 
 import (
-	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 )
-
-//go:embed method.md
-var method string
 
 func (r *results) report() string {
 	var b strings.Builder
@@ -27,7 +23,7 @@ func (r *results) report() string {
 			b.WriteString(row.details())
 		}
 	}
-	return b.String() + method
+	return b.String() + "docs/performance.md gives the method.\n"
 }
 
 func (r *results) rowsOn(servers int) []rowResult {
