@@ -132,6 +132,27 @@ func TestALinkFailsTheChosenRequest(t *testing.T) {
 	}
 }
 
+func TestARequestLeftOverFromACutConnectionSpringsNoTrap(t *testing.T) {
+	t.Parallel()
+	link, err := zklocktest.Start(t).NewLink()
+	require.NoError(t, err)
+	client := connectTo(t, link.Servers())
+	arrived, proceed := make(chan struct{}), make(chan struct{})
+	link.Observe(func(zklocktest.Request) {
+		link.Observe(nil)
+		close(arrived)
+		<-proceed
+	})
+	require.Error(t, pingFor(t, client, 100*time.Millisecond))
+	<-arrived
+
+	link.Cut()
+	trap := link.Trap(zklocktest.CutAfter, func(zklocktest.Request) bool { return true })
+	close(proceed)
+	require.NoError(t, link.Close()) // waits for the request to be dealt with
+	assert.True(t, trap.Release())
+}
+
 func TestLaunchSaysWhatToInstall(t *testing.T) {
 	t.Setenv("ZOOKEEPER_HOME", t.TempDir())
 	_, err := zklocktest.Launch(t.Context(), zklocktest.WithBackend(zklocktest.Local))

@@ -133,7 +133,7 @@ type linkConn struct {
 func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Reader, pass func() bool) {
 	forwardFrames(dst, src, pass, func([]byte) {}, func(frame []byte, flush func()) bool {
 		xid, request := decodeRequest(frame)
-		trap := c.link.inspect(request)
+		trap := c.link.inspect(ctx, request)
 		switch {
 		case trap == nil:
 		case trap.action == CutBefore:
@@ -142,6 +142,7 @@ func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Re
 			return false
 		case trap.action == CutAfter:
 			c.doomed.Store(xid, trap)
+			context.AfterFunc(ctx, trap.cut) // the connection may break by itself first
 		default:
 			flush()
 			trap.hold(ctx)
@@ -160,9 +161,6 @@ func (c *linkConn) forwardReplies(ctx context.Context, dst io.Writer, src io.Rea
 		}
 		return !doomed
 	})
-	for _, trap := range c.doomed.Range { // the connection broke by itself first
-		trap.(*Trap).cut() //nolint:forcetypeassert // as above
-	}
 }
 
 func (c *linkConn) noteSession(handshake []byte) {

@@ -28,6 +28,7 @@ type Trap struct {
 	sprung   chan struct{}
 	released chan struct{}
 	release  func()
+	cut      func()
 }
 
 // Trap applies action to the next request that match approves of. match is
@@ -35,6 +36,10 @@ type Trap struct {
 func (l *Link) Trap(action Action, match func(Request) bool) *Trap {
 	t := &Trap{link: l, action: action, match: match, sprung: make(chan struct{}), released: make(chan struct{})}
 	t.release = sync.OnceFunc(func() { close(t.released) })
+	t.cut = sync.OnceFunc(func() {
+		l.Cut()
+		close(t.sprung)
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.traps = append(l.traps, t)
@@ -55,11 +60,6 @@ func (t *Trap) Release() (unused bool) {
 	return len(t.link.traps) < before
 }
 
-func (t *Trap) cut() {
-	t.link.Cut()
-	close(t.sprung)
-}
-
 func (t *Trap) hold(conn context.Context) {
 	close(t.sprung)
 	select {
@@ -68,8 +68,9 @@ func (t *Trap) hold(conn context.Context) {
 	}
 }
 
-// inspect returns the trap that request springs, if any.
-func (l *Link) inspect(request Request) *Trap {
+// inspect returns the trap that request springs, if any. One that was left in the
+// buffer of a connection that has ended springs none.
+func (l *Link) inspect(conn context.Context, request Request) *Trap {
 	l.mu.Lock()
 	observe := l.observe
 	l.mu.Unlock()
@@ -79,7 +80,7 @@ func (l *Link) inspect(request Request) *Trap {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, t := range l.traps {
-		if t.match(request) {
+		if conn.Err() == nil && t.match(request) {
 			l.traps = slices.Delete(l.traps, i, i+1)
 			return t
 		}
