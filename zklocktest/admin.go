@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zklock/zklock/internal/jute"
 	"github.com/zklock/zklock/internal/memzk"
 )
 
@@ -151,20 +152,20 @@ func (e *Ensemble) closeSession(id int64, password []byte) error {
 			return err
 		}
 		defer conn.Close()
-		exchange := func(fields ...any) ([]byte, error) {
-			if _, err := conn.Write(memzk.AppendFrame(nil, encode(nil, fields...))); err != nil {
+		exchange := func(request jute.Record) ([]byte, error) {
+			if _, err := conn.Write(memzk.AppendFrame(nil, request)); err != nil {
 				return nil, err
 			}
 			return memzk.ReadFrame(conn)
 		}
-		reply, err := exchange(int32(0), int64(0), int32(adminTimeout.Milliseconds()), id, password)
+		reply, err := exchange(jute.Record{}.Int32(0).Int64(0).Int32(int32(adminTimeout.Milliseconds())).Int64(id).Bytes(password))
 		if err != nil {
 			return err
 		}
 		if live, _ := decodeSession(reply); live == 0 {
 			return nil
 		}
-		_, err = exchange(int32(1), int32(codeClose))
+		_, err = exchange(jute.Record{}.Int32(1).Int32(codeClose))
 		return errors.Join(fmt.Errorf("zklocktest: session %#x was still alive", id), err)
 	})
 }

@@ -11,9 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zklock/zklock/internal/memzk"
-
 	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/memzk"
 )
 
 // A Link is a proxy between clients and every server of an ensemble. Give each

@@ -1,7 +1,6 @@
 package zklocktest
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/zklock/zklock/internal/jute"
@@ -80,7 +79,7 @@ func decodeOp(d *jute.Decoder, code int32) Op {
 	if !known {
 		return Op{Kind: OpOther}
 	}
-	op := Op{Kind: kind, Path: string(d.Bytes())}
+	op := Op{Kind: kind, Path: d.Text()}
 	switch kind {
 	case OpMakeDir:
 		d.Bytes()
@@ -98,19 +97,4 @@ func decodeOp(d *jute.Decoder, code int32) Op {
 		op.Watch = d.Bool()
 	}
 	return op
-}
-
-// encode writes numbers, and strings and byte slices with their lengths, as
-// ZooKeeper does on the wire and on disk.
-func encode(out []byte, fields ...any) []byte {
-	for _, field := range fields {
-		if text, ok := field.(string); ok {
-			field = []byte(text)
-		}
-		if data, ok := field.([]byte); ok {
-			out = binary.BigEndian.AppendUint32(out, uint32(len(data)))
-		}
-		out, _ = binary.Append(out, binary.BigEndian, field) // callers pass fixed-size values
-	}
-	return out
 }

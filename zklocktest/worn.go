@@ -6,6 +6,8 @@ import (
 	"math"
 	"path"
 	"slices"
+
+	"github.com/zklock/zklock/internal/jute"
 )
 
 // wornSnapshot returns a server's snapshot file in which each of dirs is five
@@ -23,11 +25,12 @@ func wornSnapshot(dirs []string) []byte {
 		sessions, acls, openACL  = int32(0), int32(0), int64(-1)
 		end                      = "/"
 	)
-	file := encode(nil, magic, version, database, sessions, acls)
+	file := jute.Record{}.Int32(magic).Int32(version).Int64(database).Int32(sessions).Int32(acls)
 	for _, node := range slices.Sorted(maps.Keys(counters)) { // parents first
+		file = file.Text(node).Bytes(nil).Int64(openACL)
 		// The stat: two zxids, two times, three versions, the owner and the pzxid.
-		file = encode(file, node, "", openACL, [4]int64{}, [3]int32{1: counters[node]}, [2]int64{})
+		file = file.Int64(0).Int64(0).Int64(0).Int64(0).Int32(0).Int32(counters[node]).Int32(0).Int64(0).Int64(0)
 	}
-	file = encode(file, end)
-	return encode(file, int64(adler32.Checksum(file)), end)
+	file = file.Text(end)
+	return file.Int64(int64(adler32.Checksum(file))).Text(end)
 }

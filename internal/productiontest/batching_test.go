@@ -74,7 +74,7 @@ func TestReadsThatTravelTogetherKeepTheirOwnOutcomes(t *testing.T) {
 	needServer(t)
 	ctx, root, watcher := within(t, patience), newPath(), new(spy)
 	client := connect(t, address, watcher.option())
-	rival, private := connect(t, address), connect(t, server.Servers(), as("alice"))
+	rival, private := connect(t, address), connect(t, address, as("alice"))
 	outcomes := []error{nil, zklock.ErrLocked, zklock.ErrPermission}
 	for i := range crowd {
 		if holder := []*zklock.Client{nil, rival, private}[i%3]; holder != nil {
