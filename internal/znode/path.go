@@ -82,43 +82,6 @@ func refused(r rune) bool {
 	return r < 0x20 || 0x7f <= r && r <= 0x9f || 0xd800 <= r && r <= 0xf8ff || r >= 0xfff0
 }
 
-// Escape turns any text into one valid path segment that is not a contender's
-// name. It is injective, and it is a stored format: its results never change.
-func Escape(key string) string {
-	switch key {
-	case "":
-		return "%"
-	case ".":
-		return "%2E"
-	case "..":
-		return "%2E%2E"
-	}
-	var segment []byte
-	for key != "" {
-		// A byte that is not UTF-8 decodes as U+FFFD, which is refused.
-		r, size := utf8.DecodeRuneInString(key)
-		if r == '/' || r == '%' || refused(r) {
-			segment = appendEscaped(segment, key[:size])
-		} else {
-			segment = append(segment, key[:size]...)
-		}
-		key = key[size:]
-	}
-	escaped := string(segment)
-	if _, contender := Parse(escaped); contender {
-		last := len(escaped) - 1
-		return string(appendEscaped(segment[:last], escaped[last:]))
-	}
-	return escaped
-}
-
-func appendEscaped(segment []byte, text string) []byte {
-	for i := range len(text) {
-		segment = fmt.Appendf(segment, "%%%02X", text[i])
-	}
-	return segment
-}
-
 // Parent returns the directory that holds path, or "" for the root's children.
 func Parent(path string) string {
 	return path[:strings.LastIndexByte(path, '/')]
