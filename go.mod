@@ -1,6 +1,6 @@
 module github.com/zklock/zklock
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/creack/pty v1.1.24

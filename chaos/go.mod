@@ -1,6 +1,6 @@
 module github.com/zklock/zklock/chaos
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/go-zookeeper/zk v1.0.4
