@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -87,7 +87,7 @@ func (l *link) forward(conn context.Context, cut func(), from, to net.Conn, note
 	l.goroutines.Go(func() {
 		defer close(frames)
 		for reader, handshake := bufio.NewReader(from), true; ; handshake = false {
-			frame, err := memzk.ReadFrame(reader)
+			frame, err := wire.ReadFrame(reader, wire.MaxRequestBytes)
 			if err != nil {
 				return
 			}
@@ -107,7 +107,7 @@ func (l *link) forward(conn context.Context, cut func(), from, to net.Conn, note
 			if intercept != nil && !intercept(conn) || conn.Err() != nil {
 				return
 			}
-			if _, err := to.Write(memzk.AppendFrame(nil, frame)); err != nil {
+			if _, err := to.Write(wire.AppendFrame(nil, frame)); err != nil {
 				return
 			}
 		}
@@ -167,10 +167,10 @@ func (l *link) endSession(ctx context.Context, address string) error {
 	l.mu.Unlock()
 	closeSession := []byte{0, 0, 0, 1, 0xff, 0xff, 0xff, 0xf5} // xid 1, operation -11
 	for _, request := range [][]byte{handshake, closeSession} {
-		if _, err := conn.Write(memzk.AppendFrame(nil, request)); err != nil {
+		if _, err := conn.Write(wire.AppendFrame(nil, request)); err != nil {
 			return err
 		}
-		if _, err := memzk.ReadFrame(conn); err != nil {
+		if _, err := wire.ReadFrame(conn, wire.MaxRequestBytes); err != nil {
 			return err
 		}
 	}

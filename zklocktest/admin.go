@@ -13,8 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zklock/zklock/internal/jute"
-	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 const (
@@ -152,20 +151,20 @@ func (e *Ensemble) closeSession(id int64, password []byte) error {
 			return err
 		}
 		defer conn.Close()
-		exchange := func(request jute.Record) ([]byte, error) {
-			if _, err := conn.Write(memzk.AppendFrame(nil, request)); err != nil {
+		exchange := func(request wire.Record) ([]byte, error) {
+			if _, err := conn.Write(wire.AppendFrame(nil, request)); err != nil {
 				return nil, err
 			}
-			return memzk.ReadFrame(conn)
+			return wire.ReadFrame(conn, wire.MaxRequestBytes)
 		}
-		reply, err := exchange(jute.Record{}.Int32(0).Int64(0).Int32(int32(adminTimeout.Milliseconds())).Int64(id).Bytes(password))
+		reply, err := exchange(wire.Record{}.Int32(0).Int64(0).Int32(int32(adminTimeout.Milliseconds())).Int64(id).Bytes(password))
 		if err != nil {
 			return err
 		}
 		if live, _ := decodeSession(reply); live == 0 {
 			return nil
 		}
-		_, err = exchange(jute.Record{}.Int32(1).Int32(codeClose))
+		_, err = exchange(wire.Record{}.Int32(1).Int32(int32(wire.OpClose)))
 		return errors.Join(fmt.Errorf("zklocktest: session %#x was still alive", id), err)
 	})
 }

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zklock/zklock/internal/jute"
-	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // A Link is a proxy between clients and every server of an ensemble. Give each
@@ -153,7 +152,7 @@ func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Re
 func (c *linkConn) forwardReplies(ctx context.Context, dst io.Writer, src io.Reader, pass func() bool) {
 	c.ctx = ctx
 	forwardFrames(dst, src, pass, c.noteSession, func(frame []byte, flush func()) bool {
-		trap, doomed := c.doomed.LoadAndDelete((&jute.Decoder{Rest: frame}).Int32())
+		trap, doomed := c.doomed.LoadAndDelete((&wire.Decoder{Rest: frame}).Int32())
 		if doomed {
 			flush()
 			trap.(*Trap).cut() //nolint:forcetypeassert // the map holds nothing else
@@ -191,7 +190,7 @@ func forwardFrames(dst io.Writer, src io.Reader, pass func() bool, greet func([]
 	}
 	defer flush()
 	for first := true; !broken; first = false {
-		frame, err := memzk.ReadFrame(reader)
+		frame, err := wire.ReadFrame(reader, wire.MaxRequestBytes)
 		if err != nil {
 			return
 		}
@@ -200,7 +199,7 @@ func forwardFrames(dst io.Writer, src io.Reader, pass func() bool, greet func([]
 		} else if !allow(frame, flush) {
 			return
 		}
-		if out = memzk.AppendFrame(out, frame); !frameBuffered(reader) {
+		if out = wire.AppendFrame(out, frame); !frameBuffered(reader) {
 			flush()
 		}
 	}

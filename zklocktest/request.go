@@ -1,9 +1,10 @@
 package zklocktest
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // An OpKind is what an operation does.
@@ -44,21 +45,16 @@ func (r Request) Heartbeat() bool {
 	return r.Has(OpPing) || len(r.Ops) == 1 && r.Ops[0].Path == "/" && (r.Has(OpCheck) || r.Has(OpExists))
 }
 
-const (
-	codeMulti     = 14
-	codeMultiRead = 22
-	codeClose     = -11
-)
-
-var opKinds = map[int32]OpKind{
-	1: OpMakeDir, 15: OpMakeDir, 19: OpMakeDir, 2: OpDelete, 3: OpExists, 4: OpGetData,
-	5: OpSetData, 8: OpChildren, 12: OpChildren, 11: OpPing, 13: OpCheck,
+var opKinds = map[wire.Opcode]OpKind{
+	wire.OpCreate: OpMakeDir, wire.OpCreate2: OpMakeDir, wire.OpCreateContainer: OpMakeDir,
+	wire.OpDelete: OpDelete, wire.OpExists: OpExists, wire.OpGetData: OpGetData, wire.OpSetData: OpSetData,
+	wire.OpGetChildren: OpChildren, wire.OpGetChildren2: OpChildren, wire.OpPing: OpPing, wire.OpCheck: OpCheck,
 }
 
 func decodeRequest(frame []byte) (xid int32, r Request) {
-	d := &jute.Decoder{Rest: frame}
-	xid, code := d.Int32(), d.Int32()
-	if code != codeMulti && code != codeMultiRead {
+	d := &wire.Decoder{Rest: frame}
+	xid, code := d.Int32(), wire.Opcode(d.Int32())
+	if code != wire.OpMulti && code != wire.OpMultiRead {
 		return xid, Request{[]Op{decodeOp(d, code)}}
 	}
 	for code, more := d.MultiHeader(); more; code, more = d.MultiHeader() {
@@ -69,32 +65,15 @@ func decodeRequest(frame []byte) (xid int32, r Request) {
 
 // decodeSession reads the reply to a handshake. The id is 0 if the session has expired.
 func decodeSession(frame []byte) (id int64, password []byte) {
-	d := &jute.Decoder{Rest: frame}
-	d.Int64() // the protocol's version and the timeout
-	return d.Int64(), d.Bytes()
+	welcome := (&wire.Decoder{Rest: frame}).Welcome()
+	return welcome.Session, welcome.Password
 }
 
-func decodeOp(d *jute.Decoder, code int32) Op {
-	kind, known := opKinds[code]
-	if !known {
-		return Op{Kind: OpOther}
+func decodeOp(d *wire.Decoder, code wire.Opcode) Op {
+	op, _ := d.Op(code)
+	kind := cmp.Or(opKinds[code], OpOther)
+	if op.Flags == wire.FlagEphemeral || op.Flags == wire.FlagEphemeral|wire.FlagSequential {
+		kind = OpCreate
 	}
-	op := Op{Kind: kind, Path: d.Text()}
-	switch kind {
-	case OpMakeDir:
-		d.Bytes()
-		for entries := d.Int32(); entries > 0 && !d.Truncated; entries-- {
-			_, _, _ = d.Int32(), d.Bytes(), d.Bytes()
-		}
-		if flags := d.Int32(); flags == 1 || flags == 3 {
-			op.Kind = OpCreate
-		}
-	case OpSetData:
-		_, _ = d.Bytes(), d.Int32()
-	case OpDelete, OpCheck:
-		d.Int32()
-	default:
-		op.Watch = d.Bool()
-	}
-	return op
+	return Op{Kind: kind, Path: op.Path, Watch: op.Watch}
 }

@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // wornSnapshot returns a server's snapshot file in which each of dirs is five
@@ -25,7 +25,7 @@ func wornSnapshot(dirs []string) []byte {
 		sessions, acls, openACL  = int32(0), int32(0), int64(-1)
 		end                      = "/"
 	)
-	file := jute.Record{}.Int32(magic).Int32(version).Int64(database).Int32(sessions).Int32(acls)
+	file := wire.Record{}.Int32(magic).Int32(version).Int64(database).Int32(sessions).Int32(acls)
 	for _, node := range slices.Sorted(maps.Keys(counters)) { // parents first
 		file = file.Text(node).Bytes(nil).Int64(openACL)
 		// The stat: two zxids, two times, three versions, the owner and the pzxid.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // A conn is the server's end of a connection. Server.mu guards session, watches and unsent.
@@ -35,16 +35,16 @@ func (s *Server) Dial(lifetime context.Context) (net.Conn, error) {
 func (s *Server) receive(lifetime context.Context, c *conn) {
 	requests := bufio.NewReader(c.pipe)
 	for open := true; open; {
-		frame, err := ReadFrame(requests)
+		frame, err := wire.ReadFrame(requests, wire.MaxRequestBytes)
 		s.mu.Lock()
 		switch {
 		case err != nil || lifetime.Err() != nil || !s.connected(c):
 			s.hangUp(c)
 			open = false
 		case c.session == nil:
-			s.handshake(c, &jute.Decoder{Rest: frame})
+			s.handshake(c, &wire.Decoder{Rest: frame})
 		default:
-			s.answer(c, &jute.Decoder{Rest: frame})
+			s.answer(c, &wire.Decoder{Rest: frame})
 		}
 		s.mu.Unlock()
 	}
@@ -71,8 +71,8 @@ func (s *Server) transmit(lifetime context.Context, c *conn) {
 	}
 }
 
-func (c *conn) send(frame jute.Record) {
-	c.unsent = AppendFrame(c.unsent, frame)
+func (c *conn) send(frame wire.Record) {
+	c.unsent = wire.AppendFrame(c.unsent, frame)
 	select {
 	case c.wake <- struct{}{}:
 	default:

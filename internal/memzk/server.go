@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // reapInterval is the default of znode.container.checkIntervalMs.
@@ -77,7 +79,7 @@ func (s *Server) deleteWhere(match func(*node) bool) {
 	var deletes []change
 	for path, n := range s.nodes {
 		if match(n) {
-			deletes = append(deletes, change{op: opDelete, path: path, version: anyVersion})
+			deletes = append(deletes, change{op: wire.OpDelete, path: path, version: wire.AnyVersion})
 		}
 	}
 	s.commit(0, deletes...)

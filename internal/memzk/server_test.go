@@ -65,12 +65,12 @@ func TestHangsUpOnBadMessages(t *testing.T) {
 	inBubble(t, func(t *testing.T, server *memzk.Server) {
 		handshake := make([]byte, 28)
 		handshake[13] = 1 // a timeout of about a minute
-		session := memzk.AppendFrame(nil, handshake)
+		session := wire.AppendFrame(nil, handshake)
 		for name, sent := range map[string][]byte{
 			"oversized":           {0, 0x10, 0, 0},
-			"truncated handshake": memzk.AppendFrame(nil, handshake[:10]),
-			"truncated multi":     memzk.AppendFrame(session, []byte{0, 0, 0, 1, 0, 0, 0, 14, 0, 0}),
-			"unknown operation":   memzk.AppendFrame(session[:len(session):len(session)], []byte{0, 0, 0, 1, 0, 0, 0, 99}),
+			"truncated handshake": wire.AppendFrame(nil, handshake[:10]),
+			"truncated multi":     wire.AppendFrame(session, []byte{0, 0, 0, 1, 0, 0, 0, 14, 0, 0}),
+			"unknown operation":   wire.AppendFrame(session[:len(session):len(session)], []byte{0, 0, 0, 1, 0, 0, 0, 99}),
 		} {
 			conn, err := server.Dial(t.Context())
 			require.NoError(t, err)

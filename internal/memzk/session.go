@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 const passwordBytes = 16
@@ -19,8 +19,9 @@ type session struct {
 }
 
 // handshake opens a session or resumes one, and grants the timeout that the client asks for.
-func (s *Server) handshake(c *conn, d *jute.Decoder) {
-	protocol, _, millis, id, password := d.Int32(), d.Int64(), d.Int32(), d.Int64(), d.Bytes()
+func (s *Server) handshake(c *conn, d *wire.Decoder) {
+	hello := d.Hello()
+	millis, id, password := hello.TimeoutMillis, hello.Session, hello.Password
 	timeout := time.Duration(millis) * time.Millisecond
 	owner := s.sessions[id]
 	switch {
@@ -31,7 +32,7 @@ func (s *Server) handshake(c *conn, d *jute.Decoder) {
 		owner = s.openSession(timeout)
 	case owner == nil || !bytes.Equal(password, owner.password):
 		// A session id and a timeout of zero are how a server says "expired".
-		c.send(jute.Record{}.Int32(protocol).Int32(0).Int64(0).Bytes(make([]byte, passwordBytes)).Bool(false))
+		c.send(wire.Record{}.Welcome(wire.Welcome{Password: make([]byte, passwordBytes)}))
 		s.hangUp(c)
 		return
 	default:
@@ -39,8 +40,7 @@ func (s *Server) handshake(c *conn, d *jute.Decoder) {
 	}
 	owner.conn, owner.timeout, c.session = c, timeout, owner
 	owner.expiry.Reset(timeout)
-	const readOnly = false
-	c.send(jute.Record{}.Int32(protocol).Int32(millis).Int64(owner.id).Bytes(owner.password).Bool(readOnly))
+	c.send(wire.Record{}.Welcome(wire.Welcome{TimeoutMillis: millis, Session: owner.id, Password: owner.password}))
 }
 
 func (s *Server) openSession(timeout time.Duration) *session {

@@ -7,15 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zklock/zklock/internal/jute"
-)
-
-const (
-	flagEphemeral  = 1
-	flagSequential = 2
-	flagContainer  = 4
-
-	anyVersion = -1
+	"github.com/zklock/zklock/internal/wire"
 )
 
 type node struct {
@@ -31,7 +23,7 @@ type node struct {
 
 // A change is one write: a create, delete, setData or check.
 type change struct {
-	op      opcode
+	op      wire.Opcode
 	path    string
 	data    []byte
 	flags   int32
@@ -40,8 +32,8 @@ type change struct {
 
 // A result is what a successful change answers.
 type result struct {
-	op   opcode
-	body jute.Record
+	op   wire.Opcode
+	body wire.Record
 }
 
 // A transaction is a group of changes that share a zxid and take effect together or not at all.
@@ -56,13 +48,13 @@ type transaction struct {
 
 // commit applies the changes and fires their watches. If one fails it applies none, and returns
 // that one's status after the results of those before it.
-func (s *Server) commit(session int64, changes ...change) ([]result, status) {
+func (s *Server) commit(session int64, changes ...change) ([]result, wire.Status) {
 	s.zxid++
 	tx := transaction{nodes: s.nodes, session: session, zxid: s.zxid, time: time.Now().UnixMilli()}
 	results := make([]result, 0, len(changes))
 	for _, c := range changes {
 		r, failure := tx.apply(c)
-		if failure != statusOK {
+		if failure != wire.OK {
 			for _, undo := range slices.Backward(tx.undo) {
 				undo()
 			}
@@ -73,70 +65,70 @@ func (s *Server) commit(session int64, changes ...change) ([]result, status) {
 	for _, e := range tx.events {
 		s.fire(e)
 	}
-	return results, statusOK
+	return results, wire.OK
 }
 
-func (tx *transaction) apply(c change) (result, status) {
-	if c.op == opCreate || c.op == opCreateContainer {
+func (tx *transaction) apply(c change) (result, wire.Status) {
+	if c.op == wire.OpCreate || c.op == wire.OpCreateContainer {
 		return tx.create(c)
 	}
 	n := tx.nodes[c.path]
 	switch {
-	case !validPath(c.path), c.op == opDelete && c.path == "/":
-		return result{}, statusBadArguments
+	case !validPath(c.path), c.op == wire.OpDelete && c.path == "/":
+		return result{}, wire.BadArguments
 	case n == nil:
-		return result{}, statusNoNode
-	case c.version != anyVersion && c.version != n.version:
-		return result{}, statusBadVersion
-	case c.op == opDelete && len(n.children) > 0:
-		return result{}, statusNotEmpty
-	case c.op == opDelete:
-		tx.setChild(c.path, nil, eventDeleted)
-	case c.op == opSetData:
+		return result{}, wire.NoNode
+	case c.version != wire.AnyVersion && c.version != n.version:
+		return result{}, wire.BadVersion
+	case c.op == wire.OpDelete && len(n.children) > 0:
+		return result{}, wire.NotEmpty
+	case c.op == wire.OpDelete:
+		tx.setChild(c.path, nil, wire.Deleted)
+	case c.op == wire.OpSetData:
 		tx.save(n)
 		n.data, n.mzxid, n.mtime = c.data, tx.zxid, tx.time
 		n.version++
-		tx.events = append(tx.events, event{eventDataChanged, c.path})
-		return result{opSetData, appendStat(jute.Record{}, n)}, statusOK
+		tx.events = append(tx.events, event{wire.DataChanged, c.path})
+		return result{wire.OpSetData, appendStat(wire.Record{}, n)}, wire.OK
 	}
-	return result{op: c.op}, statusOK
+	return result{op: c.op}, wire.OK
 }
 
-func (tx *transaction) create(c change) (result, status) {
+func (tx *transaction) create(c change) (result, wire.Status) {
 	name := c.path
 	parent := tx.nodes[path.Dir(name)]
-	if parent != nil && c.flags&flagSequential != 0 {
+	if parent != nil && c.flags&wire.FlagSequential != 0 {
 		name += fmt.Sprintf("%010d", parent.created)
 	}
 	switch {
-	case c.flags < 0 || c.flags > flagContainer:
-		return result{}, statusBadArguments
+	case c.flags < 0 || c.flags > wire.FlagContainer:
+		return result{}, wire.BadArguments
 	case parent == nil:
-		return result{}, statusNoNode
+		return result{}, wire.NoNode
 	case !validPath(name):
-		return result{}, statusBadArguments
+		return result{}, wire.BadArguments
 	case tx.nodes[name] != nil:
-		return result{}, statusNodeExists
+		return result{}, wire.NodeExists
 	case parent.owner != 0:
-		return result{}, statusEphemeralParent
+		return result{}, wire.NoChildrenForEphemerals
 	}
 	n := &node{
-		data: c.data, children: map[string]struct{}{}, container: c.flags == flagContainer,
+		data: c.data, children: map[string]struct{}{}, container: c.flags == wire.FlagContainer,
 		czxid: tx.zxid, mzxid: tx.zxid, pzxid: tx.zxid, ctime: tx.time, mtime: tx.time,
 	}
-	if c.flags&flagEphemeral != 0 {
+	if c.flags&wire.FlagEphemeral != 0 {
 		n.owner = tx.session
 	}
-	tx.setChild(name, n, eventCreated)
+	tx.setChild(name, n, wire.Created)
 	parent.created++
 	if n.container {
-		return result{opCreate2, appendStat(jute.Record{}.Text(name), n)}, statusOK
+		return result{wire.OpCreate2, appendStat(wire.Record{}.Text(name), n)}, wire.OK
 	}
-	return result{opCreate, jute.Record{}.Text(name)}, statusOK
+	return result{wire.OpCreate, wire.Record{}.Text(name)}, wire.OK
 }
 
 // setChild puts n at name, or removes what is there if n is nil.
-func (tx *transaction) setChild(name string, n *node, kind eventKind) {
+func (tx *transaction) setChild(name string, n *node, kind wire.EventKind) {
 	dir := path.Dir(name)
 	parent, previous := tx.nodes[dir], tx.nodes[name]
 	set := func(n *node) {
@@ -152,7 +144,7 @@ func (tx *transaction) setChild(name string, n *node, kind eventKind) {
 	tx.undo = append(tx.undo, func() { set(previous) })
 	set(n)
 	parent.pzxid = tx.zxid
-	tx.events = append(tx.events, event{kind, name}, event{eventChildrenChanged, dir})
+	tx.events = append(tx.events, event{kind, name}, event{wire.ChildrenChanged, dir})
 }
 
 // save arranges for n's fields to be restored if the transaction fails.

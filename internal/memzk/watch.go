@@ -1,18 +1,9 @@
 package memzk
 
-import "github.com/zklock/zklock/internal/jute"
-
-type eventKind int32
-
-const (
-	eventCreated eventKind = iota + 1
-	eventDeleted
-	eventDataChanged
-	eventChildrenChanged
-)
+import "github.com/zklock/zklock/internal/wire"
 
 type event struct {
-	kind eventKind
+	kind wire.EventKind
 	path string
 }
 
@@ -27,10 +18,10 @@ func (s *Server) fire(e event) {
 	onNode, onChildren := watch{e.path, false}, watch{e.path, true}
 	for c := range s.conns {
 		before := len(c.watches)
-		if e.kind != eventChildrenChanged {
+		if e.kind != wire.ChildrenChanged {
 			delete(c.watches, onNode)
 		}
-		if e.kind == eventChildrenChanged || e.kind == eventDeleted {
+		if e.kind == wire.ChildrenChanged || e.kind == wire.Deleted {
 			delete(c.watches, onChildren)
 		}
 		if len(c.watches) < before {
@@ -40,18 +31,18 @@ func (s *Server) fire(e event) {
 }
 
 func (c *conn) notify(e event) {
-	const notificationXid, noZxid, stateConnected = -1, -1, 3
-	c.send(replyHeader(notificationXid, noZxid, statusOK).Int32(int32(e.kind)).Int32(stateConnected).Text(e.path))
+	const noZxid = -1
+	c.send(replyHeader(wire.XidEvent, noZxid, wire.OK).Event(wire.Event{Kind: e.kind, Path: e.path}))
 }
 
 // setWatches restores a reconnected client's watches. One on a node that changed after the zxid
 // given fires at once.
-func (s *Server) setWatches(c *conn, d *jute.Decoder) {
+func (s *Server) setWatches(c *conn, d *wire.Decoder) {
 	seen := d.Int64()
-	restore := func(w watch, changed func(*node) bool, kind eventKind) {
+	restore := func(w watch, changed func(*node) bool, kind wire.EventKind) {
 		switch n := s.nodes[w.path]; {
-		case n == nil && kind != eventCreated:
-			c.notify(event{eventDeleted, w.path})
+		case n == nil && kind != wire.Created:
+			c.notify(event{wire.Deleted, w.path})
 		case n != nil && changed(n):
 			c.notify(event{kind, w.path})
 		default:
@@ -59,12 +50,12 @@ func (s *Server) setWatches(c *conn, d *jute.Decoder) {
 		}
 	}
 	for _, path := range d.Texts() {
-		restore(watch{path, false}, func(n *node) bool { return n.mzxid > seen }, eventDataChanged)
+		restore(watch{path, false}, func(n *node) bool { return n.mzxid > seen }, wire.DataChanged)
 	}
 	for _, path := range d.Texts() {
-		restore(watch{path, false}, func(*node) bool { return true }, eventCreated)
+		restore(watch{path, false}, func(*node) bool { return true }, wire.Created)
 	}
 	for _, path := range d.Texts() {
-		restore(watch{path, true}, func(n *node) bool { return n.pzxid > seen }, eventChildrenChanged)
+		restore(watch{path, true}, func(n *node) bool { return n.pzxid > seen }, wire.ChildrenChanged)
 	}
 }

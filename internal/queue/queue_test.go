@@ -18,7 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -55,14 +55,14 @@ func (m *meddler) Write(p []byte) (int, error) {
 
 func (m *meddler) Read(p []byte) (int, error) {
 	if len(m.unread) == 0 {
-		frame, err := memzk.ReadFrame(m.Conn)
+		frame, err := wire.ReadFrame(m.Conn, wire.MaxRequestBytes)
 		if err != nil {
 			return 0, err
 		}
 		if _, denied := m.denied.Load(binary.BigEndian.Uint32(frame)); denied {
 			_, _ = binary.Encode(frame[12:], binary.BigEndian, int32(noAuth))
 		}
-		m.unread = memzk.AppendFrame(nil, frame)
+		m.unread = wire.AppendFrame(nil, frame)
 	}
 	n := copy(p, m.unread)
 	m.unread = m.unread[n:]

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 // Offsets into a frame, which starts with its length in four bytes. The
@@ -170,9 +170,9 @@ func (l *link) takeHeader(header []byte) error {
 
 // exchange makes a request that the client has no call for, from its opcode on.
 // It returns the reply from its status on, or nil if the link breaks first.
-func (l *link) exchange(request jute.Record) []byte {
+func (l *link) exchange(request wire.Record) []byte {
 	reply := make(chan []byte, 1)
-	l.send(append(jute.Record{}.Int32(int32(4+len(request))).Int32(ownXid), request...), reply)
+	l.send(append(wire.Record{}.Int32(int32(4+len(request))).Int32(ownXid), request...), reply)
 	select {
 	case body := <-reply:
 		return body

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zklock/zklock/internal/jute"
+	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -94,7 +94,7 @@ func (r *readBatcher) seal(b *readBatch) {
 }
 
 func (b *readBatch) send(l *link, unsupported *atomic.Bool) {
-	request := jute.Record{}.Int32(opMultiRead)
+	request := wire.Record{}.Int32(opMultiRead)
 	for _, q := range b.queries {
 		// Names first, so that the stat is no older than they are.
 		if q.wantNames {
@@ -105,7 +105,7 @@ func (b *readBatch) send(l *link, unsupported *atomic.Bool) {
 		}
 	}
 	sent := time.Now()
-	reply := &jute.Decoder{Rest: l.exchange(request.MultiEnd())}
+	reply := &wire.Decoder{Rest: l.exchange(request.MultiEnd())}
 	switch reply.Int32() {
 	case statusUnimplemented: // ZooKeeper 3.5
 		unsupported.Store(true)
@@ -119,7 +119,7 @@ func (b *readBatch) send(l *link, unsupported *atomic.Bool) {
 	}
 }
 
-func (q *query) decode(reply *jute.Decoder) {
+func (q *query) decode(reply *wire.Decoder) {
 	q.err, q.retry = nil, false
 	if q.wantNames && q.succeeded(reply) {
 		q.names = reply.Texts()
@@ -132,7 +132,7 @@ func (q *query) decode(reply *jute.Decoder) {
 }
 
 // succeeded reads the start of a result, or the whole of a failure.
-func (q *query) succeeded(reply *jute.Decoder) bool {
+func (q *query) succeeded(reply *wire.Decoder) bool {
 	if op, _ := reply.MultiHeader(); op != opError {
 		return true
 	}

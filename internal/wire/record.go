@@ -1,5 +1,6 @@
-// Package jute reads and writes ZooKeeper's serialisation.
-package jute
+// Package wire is ZooKeeper's protocol: frames, opcodes, status codes and records,
+// for clients, servers and proxies alike.
+package wire
 
 import "encoding/binary"
 
@@ -36,7 +37,9 @@ func (r Record) Texts(list []string) Record {
 }
 
 // MultiHeader appends what precedes each operation of a multi, or each result.
-func (r Record) MultiHeader(op, status int32) Record { return r.Int32(op).Bool(false).Int32(status) }
+func (r Record) MultiHeader(op Opcode, status Status) Record {
+	return r.Int32(int32(op)).Bool(false).Int32(int32(status))
+}
 
 // MultiEnd appends what follows the last one.
 func (r Record) MultiEnd() Record { return r.Int32(-1).Bool(true).Int32(-1) }
@@ -72,19 +75,28 @@ func (d *Decoder) Bytes() []byte { return d.take(max(0, int(d.Int32()))) }
 // Text reads a length and that many bytes.
 func (d *Decoder) Text() string { return string(d.Bytes()) }
 
-// Texts reads a length and that many texts.
+// Texts reads a length and that many texts, which share one allocation.
 func (d *Decoder) Texts() []string {
 	n := max(0, int(d.Int32()))
-	list := make([]string, 0, min(n, len(d.Rest)/4))
-	for ; n > 0 && !d.Truncated; n-- {
-		list = append(list, d.Text())
+	skim := *d
+	for i := 0; i < n && !skim.Truncated; i++ {
+		skim.Bytes()
+	}
+	if skim.Truncated {
+		*d = skim
+		return nil
+	}
+	all, list := string(d.Rest[:len(d.Rest)-len(skim.Rest)]), make([]string, n)
+	for i := range list {
+		size := len(d.Bytes())
+		list[i], all = all[4:4+size], all[4+size:]
 	}
 	return list
 }
 
 // MultiHeader reads what precedes an operation of a multi, or a result. It reports
 // false after the last one.
-func (d *Decoder) MultiHeader() (op int32, ok bool) {
-	op, done, _ := d.Int32(), d.Bool(), d.Int32()
-	return op, !done && !d.Truncated
+func (d *Decoder) MultiHeader() (op Opcode, ok bool) {
+	code, done, _ := d.Int32(), d.Bool(), d.Int32()
+	return Opcode(code), !done && !d.Truncated
 }
