@@ -1,4 +1,4 @@
-MODULES := . examples bench chaos
+MODULES := . zklockotel zklocktest test examples bench
 SERVER_PACKAGES := zookeeper
 PEER_PACKAGES := default-jdk-headless libcurator-recipes-java python3-kazoo
 LINTER_VERSION := v2.15.0
@@ -27,7 +27,7 @@ test-containers:
 	ZKLOCKTEST_BACKEND=containers $(GO_TEST) . ./zklocktest
 
 test-chaos: server
-	go run -C chaos -race . -duration 1m
+	go run -C test/chaos -race . -duration 1m
 
 lint: $(LINTER)
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINTER) run); done
@@ -37,10 +37,10 @@ bench: server peers
 	go run -C bench . $(ARGS)
 
 chaos: server
-	go run -C chaos . $(ARGS)
+	go run -C test/chaos . $(ARGS)
 
 chaos-trials: server
-	chaos/trials.sh
+	test/chaos/trials.sh
 
 server:
 	@$(if $(ZOOKEEPER_HOME),,scripts/need $(SERVER_PACKAGES))

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/zklocktest"
+	"github.com/zklock/zklock/zklockfake"
 )
 
 const (
@@ -82,7 +82,7 @@ func onReal(t *testing.T, test func(*env)) {
 func onFake(t *testing.T, test func(*env)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		fake := zklocktest.NewFake(t)
+		fake := zklockfake.New(t)
 		// The address is never dialled. It is numeric so that nothing is looked up either.
 		e := &env{t: t, virtual: true, address: "127.0.0.1:2181", dial: fake.Dial, connect: fake.Client}
 		e.run(test)

@@ -1,20 +1,17 @@
 package zklock_test
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
 	"testing"
 
 	"go.uber.org/goleak"
-
-	"github.com/zklock/zklock/zklocktest"
 )
 
 // serverAddress is the real server that the tests share, each under a directory of its own.
 // There is none under -short.
-var serverAddress string
+var serverAddress = os.Getenv("ZKLOCKTEST_SERVERS")
 
 func TestMain(m *testing.M) {
 	if err := runTests(m); err != nil {
@@ -29,19 +26,6 @@ func runTests(m *testing.M) error {
 		return err
 	}
 	flag.Parse()
-	if testing.Short() {
-		m.Run()
-		return goleak.Find()
-	}
-	server, err := zklocktest.Launch(context.Background())
-	if err != nil {
-		return err
-	}
-	serverAddress = server.Servers()
-	harness := goleak.IgnoreCurrent()
 	m.Run()
-	if err := server.Close(); err != nil {
-		return err
-	}
-	return goleak.Find(harness)
+	return goleak.Find()
 }

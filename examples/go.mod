@@ -7,6 +7,8 @@ replace github.com/zklock/zklock => ../
 require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/zklock/zklock v0.0.0
+	github.com/zklock/zklock/zklockotel v0.0.0
+	github.com/zklock/zklock/zklocktest v0.0.0
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
 	go.opentelemetry.io/otel/sdk/metric v1.48.0
@@ -83,3 +85,7 @@ require (
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
 )
+
+replace github.com/zklock/zklock/zklocktest => ../zklocktest
+
+replace github.com/zklock/zklock/zklockotel => ../zklockotel

@@ -26,8 +26,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/zklockfake"
 	"github.com/zklock/zklock/zklockotel"
-	"github.com/zklock/zklock/zklocktest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -55,10 +55,10 @@ func newTelemetry(t *testing.T) *telemetry {
 }
 
 // observe runs test on a fake clock, with a client that reports to tel.
-func observe(t *testing.T, test func(t *testing.T, tel *telemetry, fake *zklocktest.Fake, client *zklock.Client)) {
+func observe(t *testing.T, test func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		tel, fake := newTelemetry(t), zklocktest.NewFake(t)
+		tel, fake := newTelemetry(t), zklockfake.New(t)
 		test(t, tel, fake, fake.Client(zklock.WithObserver(tel.observer)))
 	})
 }
@@ -119,7 +119,7 @@ func lock(ctx context.Context, t *testing.T, l zklock.Locker) *zklock.Hold {
 }
 
 func TestWaitAndHold(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, fake *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
 		rival := lock(t.Context(), t, fake.Client().Mutex("/a"))
 		ctx, request := tel.tracers.Tracer("test").Start(t.Context(), "request")
 		defer request.End()
@@ -158,7 +158,7 @@ func TestWaitAndHold(t *testing.T) {
 }
 
 func TestGivingUp(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, fake *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
 		rival := lock(t.Context(), t, fake.Client().Mutex("/a"))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -180,7 +180,7 @@ func TestGivingUp(t *testing.T) {
 }
 
 func TestLoss(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, fake *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
 		held := lock(t.Context(), t, client.Mutex("/a"))
 		fake.Lose("/a")
 		<-held.Context().Done()
@@ -208,7 +208,7 @@ func TestLossReportedAfterRelease(t *testing.T) {
 }
 
 func TestReconnect(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, fake *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
 		fake.SetReachable(false)
 		time.Sleep(time.Second)
 		fake.SetReachable(true)
@@ -219,7 +219,7 @@ func TestReconnect(t *testing.T) {
 }
 
 func TestNestedHoldsHaveTheirOwnSpans(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, _ *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, _ *zklockfake.Fake, client *zklock.Client) {
 		mutex := client.ReentrantMutex("/a")
 		outer := lock(t.Context(), t, mutex)
 		require.NoError(t, lock(outer.Context(), t, mutex).Unlock())
@@ -230,7 +230,7 @@ func TestNestedHoldsHaveTheirOwnSpans(t *testing.T) {
 }
 
 func TestTwoObserversEachEndTheirOwnSpans(t *testing.T) {
-	observe(t, func(t *testing.T, first *telemetry, fake *zklocktest.Fake, _ *zklock.Client) {
+	observe(t, func(t *testing.T, first *telemetry, fake *zklockfake.Fake, _ *zklock.Client) {
 		second := newTelemetry(t)
 		client := fake.Client(zklock.WithObserver(first.observer), zklock.WithObserver(second.observer))
 		require.NoError(t, lock(t.Context(), t, client.Mutex("/a")).Unlock())
@@ -242,7 +242,7 @@ func TestTwoObserversEachEndTheirOwnSpans(t *testing.T) {
 }
 
 func TestSpanListsOnlyTheFirstPaths(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, _ *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, _ *zklockfake.Fake, client *zklock.Client) {
 		var paths []string
 		for i := range 20 {
 			paths = append(paths, fmt.Sprintf("/%02d", i))
@@ -257,7 +257,7 @@ func TestSpanListsOnlyTheFirstPaths(t *testing.T) {
 }
 
 func TestRefusedPathsCanBeExported(t *testing.T) {
-	observe(t, func(t *testing.T, tel *telemetry, _ *zklocktest.Fake, client *zklock.Client) {
+	observe(t, func(t *testing.T, tel *telemetry, _ *zklockfake.Fake, client *zklock.Client) {
 		long := "/" + strings.Repeat("x", 2<<20)
 		for i, c := range []struct{ path, shown string }{{"/a\xff", "/a\uFFFD"}, {long, long[:zklock.MaxPathBytes]}} {
 			_, err := client.Mutex(c.path).Lock(t.Context())
@@ -293,7 +293,7 @@ func TestGlobalProvidersAreTheDefault(t *testing.T) {
 	observer, err := zklockotel.NewObserver()
 	require.NoError(t, err)
 
-	client := zklocktest.NewFake(t).Client(zklock.WithObserver(observer))
+	client := zklockfake.New(t).Client(zklock.WithObserver(observer))
 	require.NoError(t, lock(t.Context(), t, client.Mutex("/a")).Unlock())
 	tel.spans("zklock.hold", 1)
 	tel.assertOnly("zklock.waiters", mutexLabels, 0)

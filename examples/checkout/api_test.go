@@ -16,7 +16,7 @@ import (
 	"github.com/zklock/zklock/examples/internal/demotest"
 	"github.com/zklock/zklock/examples/internal/sqlite"
 	"github.com/zklock/zklock/examples/stock/shop"
-	"github.com/zklock/zklock/zklocktest"
+	"github.com/zklock/zklock/zklockfake"
 )
 
 const oneItem = `{"items":{"sku-1":1}}`
@@ -25,7 +25,7 @@ const oneItem = `{"items":{"sku-1":1}}`
 type fixture struct {
 	api
 	t    *testing.T
-	fake *zklocktest.Fake
+	fake *zklockfake.Fake
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -38,7 +38,7 @@ func newFixture(t *testing.T) *fixture {
 
 	observer, metrics, err := newMetrics()
 	require.NoError(t, err)
-	fake := zklocktest.NewFake(t)
+	fake := zklockfake.New(t)
 	buyer := shop.Buyer{Locks: fake.Client(zklock.WithObserver(observer)), Store: store, MaxWait: demotest.Patience}
 	return &fixture{api: api{buyer: buyer, store: store, metrics: metrics}, t: t, fake: fake}
 }

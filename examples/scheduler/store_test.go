@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock/examples/internal/sqlite"
-	"github.com/zklock/zklock/zklocktest"
+	"github.com/zklock/zklock/zklockfake"
 )
 
 func newStore(t *testing.T, tasks int) (s store, path string) {
@@ -50,7 +50,7 @@ func TestTaskPaidButNotFinishedIsNotPaidAgain(t *testing.T) {
 	s, _ := newStore(t, 1)
 	require.NoError(t, s.pay(t.Context(), 1, 1, "crashed"))
 
-	node{name: "successor", locks: zklocktest.NewFake(t).Client(), store: s}.run(t.Context())
+	node{name: "successor", locks: zklockfake.New(t).Client(), store: s}.run(t.Context())
 
 	left, err := s.unfinished(t.Context())
 	require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/wire"
 )
 
 func inBubble(t *testing.T, test func(*testing.T, *memzk.Server)) {

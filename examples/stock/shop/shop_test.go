@@ -12,7 +12,7 @@ import (
 
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/examples/internal/sqlite"
-	"github.com/zklock/zklock/zklocktest"
+	"github.com/zklock/zklock/zklockfake"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,7 +51,7 @@ func (f deductFunc) Deduct(ctx context.Context, token int64, order Order) error 
 }
 
 func TestStaleHoldersWriteIsRefused(t *testing.T) {
-	fake, store := zklocktest.NewFake(t), newStore(t)
+	fake, store := zklockfake.New(t), newStore(t)
 	stale, err := fake.Client().Mutex(LockPath("a")).Lock(t.Context())
 	require.NoError(t, err)
 	fake.Lose(LockPath("a"))
@@ -86,7 +86,7 @@ func TestRepeatedOrderDeductsOnce(t *testing.T) {
 
 func TestRefusedOrderTakesNothing(t *testing.T) {
 	store := newStore(t)
-	buyer := Buyer{Locks: zklocktest.NewFake(t).Client(), Store: store, MaxWait: time.Minute}
+	buyer := Buyer{Locks: zklockfake.New(t).Client(), Store: store, MaxWait: time.Minute}
 	for _, c := range []struct {
 		order Order
 		want  error
@@ -114,7 +114,7 @@ func TestWriteChecksTheVersion(t *testing.T) {
 }
 
 func TestOrderWaitsForEachOfItsLocks(t *testing.T) {
-	fake, store := zklocktest.NewFake(t), newStore(t)
+	fake, store := zklockfake.New(t), newStore(t)
 	buyer := Buyer{Locks: fake.Client(), Store: store}
 	for _, sku := range []string{"a", "b"} {
 		held, err := fake.Client().Mutex(LockPath(sku)).Lock(t.Context())
@@ -127,7 +127,7 @@ func TestOrderWaitsForEachOfItsLocks(t *testing.T) {
 }
 
 func TestLossAfterCommitIsASale(t *testing.T) {
-	fake, store := zklocktest.NewFake(t), newStore(t)
+	fake, store := zklockfake.New(t), newStore(t)
 	buyer := Buyer{Locks: fake.Client(), MaxWait: time.Minute}
 	buyer.Store = deductFunc(func(ctx context.Context, token int64, order Order) error {
 		err := store.Deduct(ctx, token, order)

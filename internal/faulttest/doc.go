@@ -1,3 +1,0 @@
-// Package faulttest holds the tests that put every lock type through faults on
-// real servers: partitions, expiry, lost replies, elections and sheer numbers.
-package faulttest

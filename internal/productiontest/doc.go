@@ -1,3 +1,0 @@
-// Package productiontest holds no code, only tests on real servers of what a service in production
-// relies on: connect strings, DNS, TLS, credentials, Ping, observers and logs.
-package productiontest

@@ -1,0 +1,68 @@
+package connect
+
+import (
+	"context"
+	"flag"
+	"log"
+	"log/slog"
+	"net"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/zklock/zklock/zklocktest"
+)
+
+var (
+	// server is shared by the tests. It has a port for mutual TLS beside its plain one.
+	server *zklocktest.Ensemble
+	// address is the plain port.
+	address string
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if !testing.Short() {
+		var err error
+		if server, err = zklocktest.Launch(context.Background(), zklocktest.WithMutualTLS()); err != nil {
+			log.Fatal(err)
+		}
+		address = server.Servers()
+	}
+	net.DefaultResolver = dns.resolver()
+	goleak.VerifyTestMain(suite{m})
+}
+
+// suite closes the server before the check for leaks.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	code := s.M.Run()
+	if server != nil {
+		if err := server.Close(); err != nil {
+			log.Print(err)
+			return 1
+		}
+	}
+	return code
+}
+
+func newLink(t *testing.T) *zklocktest.Link {
+	t.Helper()
+	link, err := server.NewLink()
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, link.Close()) })
+	return link
+}
+
+// dialRaw connects without zklock, to see and set what its API does not show.
+func dialRaw(t *testing.T) *zk.Conn {
+	t.Helper()
+	conn, _, err := zk.Connect([]string{address}, patience, zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)))
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}

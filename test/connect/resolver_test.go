@@ -1,0 +1,74 @@
+package connect
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+// A zone is a DNS server in memory. Names that it has not been given do not exist.
+type zone struct {
+	records sync.Map // fully qualified name → []netip.Addr
+}
+
+// dns answers every look-up in this package, so that none leaves the process.
+var dns zone
+
+// set replaces name's IPv4 addresses. With none, name no longer exists.
+func (z *zone) set(name string, addresses ...netip.Addr) {
+	z.records.Store(name+".", addresses)
+}
+
+func (z *zone) resolver() *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go func() {
+			defer far.Close()
+			_ = z.answer(far) // The resolver reports a failure.
+		}()
+		return near, nil
+	}}
+}
+
+// answer serves one query, framed as on TCP.
+func (z *zone) answer(conn net.Conn) error {
+	var size uint16
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return err
+	}
+	query := make([]byte, size)
+	if _, err := io.ReadFull(conn, query); err != nil {
+		return err
+	}
+	var message dnsmessage.Message
+	if err := message.Unpack(query); err != nil {
+		return err
+	}
+
+	question := message.Questions[0]
+	record, _ := z.records.Load(question.Name.String())
+	addresses, _ := record.([]netip.Addr)
+	message.Response, message.Authoritative = true, true
+	if len(addresses) == 0 {
+		message.RCode = dnsmessage.RCodeNameError
+	}
+	if question.Type == dnsmessage.TypeA {
+		for _, address := range addresses {
+			message.Answers = append(message.Answers, dnsmessage.Resource{
+				Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},
+				Body:   &dnsmessage.AResource{A: address.As4()},
+			})
+		}
+	}
+	reply, err := message.Pack()
+	if err != nil {
+		return err
+	}
+	_, err = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
+	return err
+}

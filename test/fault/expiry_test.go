@@ -1,0 +1,93 @@
+package fault
+
+import (
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/zklocktest"
+)
+
+func TestExpiredHolderLosesTheLockAndCanLockAgain(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		holder, link := linked(t, longTimeout)
+		d := a.duel(holder, direct(t))
+
+		a.excuse()
+		require.NoError(t, link.Expire())
+		successor := d.rival.granted()
+		requireLost(t, d.hold)
+		require.ErrorIs(t, d.hold.Unlock(), zklock.ErrLost)
+
+		again := a.queued(holder, a.lock(holder))
+		require.NoError(t, successor.Unlock())
+		again.pass()
+		require.EqualValues(t, 1, holder.expiries.Load())
+		a.awaitEmpty()
+	})
+}
+
+func TestWaiterWhoseNodeIsDeletedQueuesAgain(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		displaceWaiter(t, a, func(waiter *party, _ *zklocktest.Link) {
+			for _, node := range a.nodesOf(waiter) {
+				require.NoError(t, a.tree.remove(node))
+			}
+		})
+	})
+}
+
+func TestWaiterWhoseSessionExpiresQueuesAgain(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		displaceWaiter(t, a, func(_ *party, link *zklocktest.Link) { require.NoError(t, link.Expire()) })
+	})
+}
+
+// displaceWaiter takes the place of the first of two waiters from it.
+func displaceWaiter(t *testing.T, a *arena, displace func(*party, *zklocktest.Link)) {
+	t.Helper()
+	waiter, link := linked(t, longTimeout)
+	last := direct(t)
+	hold := a.challenge(direct(t)).granted()
+	displaced := a.parked(waiter, link)
+	behind := a.queued(last, a.challenge(last))
+
+	// The waiter hears nothing until the other has moved up. A semaphore's would
+	// otherwise race it for the permit.
+	link.Stall(zklocktest.ToClient)
+	displace(waiter, link)
+	require.NoError(t, hold.Unlock())
+	hold = behind.granted()
+	link.Heal()
+
+	a.queued(waiter, displaced)
+	require.NoError(t, hold.Unlock())
+	displaced.pass()
+	a.awaitEmpty()
+}
+
+func TestStaleUnlockSparesTheNodeWithTheSameNumber(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		const first = `\D0000000000$`
+		stale, link := linked(t, shortTimeout)
+		old := a.lock(stale).granted()
+		require.Regexp(t, first, a.awaitOneHolder(stale)[0])
+
+		link.Stall(zklocktest.BothWays)
+		a.awaitEmpty()
+		a.tree.walk(t, a.path, func(dir string, _ *zk.Stat) { require.NoError(t, a.tree.remove(dir)) })
+		successor := direct(t)
+		hold := a.lock(successor).granted()
+		nodes := a.awaitOneHolder(successor)
+		require.Regexp(t, first, nodes[0])
+
+		link.Heal()
+		require.ErrorIs(t, old.Unlock(), zklock.ErrLost)
+		await(t, "news of the expiry", func() bool { return stale.expiries.Load() > 0 })
+		stale.ping(t)
+		require.ElementsMatch(t, nodes, a.nodesOf(successor))
+		require.NoError(t, hold.Unlock())
+	})
+}

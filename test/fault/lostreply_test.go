@@ -1,0 +1,116 @@
+package fault
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/zklocktest"
+)
+
+// loseCreateReply starts p's Lock, and returns with its first node made and the link cut.
+func loseCreateReply(t *testing.T, a *arena, p *party, link *zklocktest.Link) *attempt {
+	t.Helper()
+	trap := link.Trap(zklocktest.CutAfter, creates)
+	at := a.lock(p)
+	receive(t, trap.Sprung(), "the create")
+	return at
+}
+
+func TestCreateWithALostReplyIsNotTrustedAfterExpiry(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		p, link := linked(t, shortTimeout)
+		doubtful := loseCreateReply(t, a, p, link)
+		require.Len(t, a.nodesOf(p), 1)
+		hold := a.challenge(direct(t)).granted()
+
+		link.Heal()
+		a.queued(p, doubtful)
+		require.EqualValues(t, 1, p.expiries.Load())
+		require.NoError(t, hold.Unlock())
+		hold = doubtful.granted()
+		a.awaitOneHolder(p)
+		require.NoError(t, hold.Unlock())
+	})
+}
+
+func TestSecondClientDoesNotAdoptALiveSessionsNode(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		first, link := linked(t, longTimeout)
+		doubtful := loseCreateReply(t, a, first, link)
+
+		// It has the same owner, and goes looking for a node of its own too.
+		second, secondLink := linked(t, longTimeout)
+		trap := secondLink.Trap(zklocktest.CutBefore, creates)
+		behind := a.challenge(second)
+		receive(t, trap.Sprung(), "the second create")
+		secondLink.Heal()
+		a.queued(second, behind)
+
+		link.Heal()
+		doubtful.pass()
+		behind.pass()
+		a.awaitEmpty()
+	})
+}
+
+func TestFurtherSessionDoesNotAdoptTheFirstSessionsNode(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		// The padding leaves the first session less room than one of the arena's nodes needs.
+		const sessionBytes, paddingBytes = zklock.MaxNodeBytes / 8, 3000
+		a.path += strings.Repeat("x", paddingBytes+100)
+		p, link := linked(t, longTimeout)
+		oldSession := p.session.Load()
+		old := a.challenge(p).granted()
+		oldNodes := a.awaitOneHolder(p)
+		var padding []string
+		for range sessionBytes / paddingBytes {
+			padding = append(padding, newPath()+strings.Repeat("x", paddingBytes))
+		}
+		padded, err := p.All(padding).Lock(t.Context())
+		require.NoError(t, err)
+		await(t, "a further session", func() bool { return p.session.Load() != oldSession })
+
+		doubtful := loseCreateReply(t, a, p, link)
+		link.Heal()
+		p.ping(t)
+		bySession := a.tree.nodes(t, a.path)
+		require.Len(t, bySession, 2)
+		require.ElementsMatch(t, oldNodes, bySession[oldSession])
+
+		require.NoError(t, old.Unlock())
+		hold := doubtful.granted()
+		require.NotEmpty(t, a.tree.nodes(t, a.path))
+		for _, node := range oldNodes {
+			require.False(t, a.tree.exists(t, node))
+		}
+		require.NoError(t, hold.Unlock())
+		require.NoError(t, padded.Unlock())
+		a.awaitEmpty()
+	})
+}
+
+func TestRepeatedUnlockAfterALostReplySparesTheNewHold(t *testing.T) {
+	eachArena(t, func(t *testing.T, a *arena) {
+		p, link := linked(t, longTimeout)
+		old := a.lock(p).granted()
+		a.awaitOneHolder(p)
+		trap := link.Trap(zklocktest.CutAfter, deletes)
+		require.NoError(t, old.Unlock())
+		receive(t, trap.Sprung(), "the delete")
+
+		again := a.lock(p)
+		link.Heal()
+		hold := again.granted()
+		nodes := a.awaitOneHolder(p)
+		require.ErrorIs(t, old.Unlock(), zklock.ErrUnlocked)
+
+		p.ping(t)
+		require.ElementsMatch(t, nodes, a.nodesOf(p))
+		_, err := a.kind.rival(direct(t).Client, a.path).TryLock(t.Context())
+		require.ErrorIs(t, err, zklock.ErrLocked)
+		require.NoError(t, hold.Unlock())
+	})
+}

@@ -1,0 +1,7 @@
+// Package release has only tests, of what users receive: the public API, the
+// dependencies, the code and links in the manual, and installation.
+//
+// After a deliberate change to the API, rewrite api.txt with
+//
+//	go test ./test/release -run TestAPI -update
+package release

@@ -1,0 +1,117 @@
+// Package zklockfake is an in-memory ZooKeeper for the unit tests of code that uses zklock.
+package zklockfake
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/memzk"
+)
+
+// fakeAddress is only a label: the fake's dialer ignores it.
+const fakeAddress = "zklockfake.invalid:2181"
+
+var errFakeUnreachable = errors.New("zklockfake: the fake is set to be unreachable")
+
+// A Fake is an in-memory ZooKeeper for unit tests, which needs neither Docker nor Java. Its clients
+// are ordinary [zklock.Client]s: only the server and the network beneath them are replaced.
+//
+// It grants any session timeout, accepts any credentials, enforces no ACL and does not speak TLS.
+// Its methods are safe for concurrent use.
+type Fake struct {
+	t      testing.TB
+	server *memzk.Server
+	holds  liveHolds
+
+	mu      sync.Mutex
+	network context.Context // ended while the fake is unreachable
+	cut     context.CancelFunc
+}
+
+// New starts an empty fake that stops when the test ends. To use it under [testing/synctest],
+// where timeouts take no real time, call New inside the bubble with the bubble's t.
+func New(t testing.TB) *Fake {
+	f := &Fake{t: t, server: memzk.New()}
+	f.network, f.cut = context.WithCancel(context.Background())
+	t.Cleanup(f.server.Close)
+	return f
+}
+
+// Client returns a new client with a session of its own, and closes it when the test ends. It fails
+// the test if it cannot connect, so call it from the test's goroutine while the fake is reachable.
+func (f *Fake) Client(opts ...zklock.Option) *zklock.Client {
+	f.t.Helper()
+	own := []zklock.Option{zklock.WithDialer(f.Dial), zklock.WithObserver(f.holds.observer())}
+	client, err := zklock.Connect(context.Background(), fakeAddress, slices.Concat(own, opts)...)
+	if err != nil {
+		f.t.Fatalf("zklockfake: connect to the fake: %v", err)
+	}
+	f.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// Dial connects to the fake, whatever the address. Pass it to [zklock.WithDialer] when the code
+// under test calls [zklock.Connect] itself.
+func (f *Fake) Dial(_ context.Context, _, _ string) (net.Conn, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.network.Err() != nil {
+		return nil, errFakeUnreachable
+	}
+	return f.server.Dial(f.network)
+}
+
+// SetReachable with false cuts every connection and refuses new ones. Time goes on as in a real outage:
+// holders lose their locks within half a session timeout, and sessions expire after a whole one.
+// After SetReachable(true) the clients reconnect by themselves, each when its back-off ends.
+func (f *Fake) SetReachable(reachable bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !reachable {
+		f.cut()
+	} else if f.network.Err() != nil {
+		f.network, f.cut = context.WithCancel(context.Background())
+	}
+}
+
+// Lose takes the lock at path from its holders, as [zklock.Client.Break] does, and the next waiter
+// gets it. When Lose returns, every hold that a client from [Fake.Client] had on path has ended:
+// its context is done and its Err is [zklock.ErrLost], unless it was unlocked first.
+//
+// Lose may be called from any goroutine, a holder's too. It marks the test as failed if nobody
+// holds the lock.
+func (f *Fake) Lose(path string) {
+	f.t.Helper()
+	holds := f.holds.on(path)
+	if err := f.breakLock(path); err != nil {
+		f.t.Errorf("zklockfake: lose %q: %v", path, err)
+		return
+	}
+	for _, hold := range holds {
+		<-hold.ended
+	}
+}
+
+// breakLock acts as an operator would, over a connection that SetReachable does not touch.
+func (f *Fake) breakLock(path string) error {
+	ctx := context.Background()
+	dial := func(context.Context, string, string) (net.Conn, error) { return f.server.Dial(ctx) }
+	operator, err := zklock.Connect(ctx, fakeAddress, zklock.WithDialer(dial))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = operator.Close() }()
+	contenders, err := operator.Contenders(ctx, path)
+	if err != nil {
+		return err
+	}
+	if len(contenders) == 0 {
+		return errors.New("nobody holds the lock")
+	}
+	return operator.Break(ctx, path)
+}
