@@ -2,6 +2,7 @@ package zklockfake_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -137,4 +138,91 @@ func TestFakeLongOutageEndsHoldsAndThenSessions(t *testing.T) {
 		require.NoError(t, err, "the node goes with its session, although its hold was never unlocked")
 		mustLock(t, client.Mutex("/other"))
 	})
+}
+
+func TestFakeTokensDoNotSurviveAJSONNumber(t *testing.T) {
+	mutex := zklockfake.New(t).Client().Mutex("/stock")
+	for range 10 {
+		held := mustLock(t, mutex)
+		require.Greater(t, held.Token(), int64(1)<<53)
+		var number any
+		require.NoError(t, json.Unmarshal(fmt.Append(nil, held.Token()), &number))
+		passedOn, err := json.Marshal(number)
+		require.NoError(t, err)
+		assert.NotEqual(t, fmt.Sprint(held.Token()), string(passedOn))
+		require.NoError(t, held.Unlock())
+	}
+}
+
+func TestFakeCutsOffOneClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := zklockfake.New(t)
+		a, b := fake.Client(), fake.Client()
+		held, bystander := mustLock(t, a.Mutex("/stock")), mustLock(t, b.Mutex("/other"))
+
+		fake.SetClientReachable(a, false)
+		mustLock(t, b.Mutex("/stock"))
+		require.ErrorIs(t, context.Cause(held.Context()), zklock.ErrLost)
+		require.NoError(t, bystander.Err())
+
+		fake.SetClientReachable(a, true)
+		mustLock(t, a.Mutex("/third"))
+	})
+}
+
+func TestFakeClientIsReachableOnlyWhileBothSettingsAllow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := zklockfake.New(t)
+		a, b := fake.Client(), fake.Client()
+		fake.SetClientReachable(a, false)
+		fake.SetReachable(false)
+		fake.SetClientReachable(b, true)
+		require.ErrorIs(t, b.Ping(t.Context()), zklock.ErrUnavailable)
+
+		fake.SetReachable(true)
+		require.NoError(t, b.Ping(t.Context()))
+		require.ErrorIs(t, a.Ping(t.Context()), zklock.ErrUnavailable)
+	})
+}
+
+func TestFakeCrashLeavesTheLockTakenForASessionTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := zklockfake.New(t)
+		a, b := fake.Client(), fake.Client()
+		held, bystander := mustLock(t, a.Mutex("/stock")), mustLock(t, b.Mutex("/other"))
+
+		crashed := time.Now()
+		fake.Crash(a)
+		require.ErrorIs(t, context.Cause(held.Context()), zklock.ErrLost)
+		fake.SetClientReachable(a, true)
+		require.ErrorIs(t, held.Unlock(), zklock.ErrLost)
+		_, err := a.Mutex("/third").Lock(t.Context())
+		require.ErrorIs(t, err, zklock.ErrClosed)
+
+		mustLock(t, b.Mutex("/stock"))
+		assert.InEpsilon(t, b.SessionTimeout(), time.Since(crashed), 0.05)
+		assert.NoError(t, bystander.Err())
+	})
+}
+
+func TestFakeCrashFromInsideAHold(t *testing.T) {
+	onBothClocks(t, func(t *testing.T) {
+		fake := zklockfake.New(t)
+		client := fake.Client()
+		err := zklock.Do(t.Context(), client.Mutex("/stock"), func(ctx context.Context, _ int64) error {
+			fake.Crash(client)
+			return ctx.Err()
+		})
+		require.ErrorIs(t, err, zklock.ErrLost)
+	})
+}
+
+func TestFakeFailsTheTestOnAnotherFakesClient(t *testing.T) {
+	recorder := &errorRecorder{TB: t}
+	fake, stranger := zklockfake.New(recorder), zklockfake.New(t).Client()
+	fake.SetClientReachable(stranger, false)
+	fake.Crash(stranger)
+	require.Len(t, recorder.errors, 2)
+	assert.Contains(t, recorder.errors[0], "not from this fake's Client method")
+	assert.NoError(t, stranger.Ping(t.Context()))
 }

@@ -9,23 +9,24 @@ import (
 	"github.com/zklock/zklock"
 )
 
-// liveHolds follows the holds of a fake's clients, so that Lose can wait until they have been told.
+// liveHolds follows the holds of a fake's clients, so that Lose and Crash can wait until they have been told.
 type liveHolds struct {
 	mu    sync.Mutex
 	holds []*liveHold
 }
 
 type liveHold struct {
+	link  *link // of its client
 	paths []string
 	ended chan struct{}
 }
 
 type liveHoldKey struct{}
 
-func (l *liveHolds) observer() zklock.Observer {
+func (l *liveHolds) observer(via *link) zklock.Observer {
 	return zklock.Observer{
 		Granted: func(ctx context.Context, lock zklock.LockInfo, _ time.Duration, _ int64) context.Context {
-			hold := &liveHold{paths: lock.Paths, ended: make(chan struct{})}
+			hold := &liveHold{link: via, paths: lock.Paths, ended: make(chan struct{})}
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.holds = append(l.holds, hold)
@@ -46,8 +47,8 @@ func (l *liveHolds) end(ctx context.Context) {
 	}
 }
 
-func (l *liveHolds) on(path string) []*liveHold {
+func (l *liveHolds) where(match func(*liveHold) bool) []*liveHold {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(l.holds), func(h *liveHold) bool { return !slices.Contains(h.paths, path) })
+	return slices.DeleteFunc(slices.Clone(l.holds), func(h *liveHold) bool { return !match(h) })
 }

@@ -18,6 +18,10 @@ import (
 // reapInterval is the default of znode.container.checkIntervalMs.
 const reapInterval = time.Minute
 
+// firstZxid gives tokens of 19 digits, far above 2^53, so that code which narrows a token or passes
+// it on as a JSON number fails at its first.
+const firstZxid = 5e15
+
 // A Server is one tree of znodes and its sessions. It is safe for concurrent use.
 type Server struct {
 	running    context.Context
@@ -34,6 +38,7 @@ type Server struct {
 // New starts a server that has only the root node. The caller must Close it.
 func New() *Server {
 	s := &Server{
+		zxid:     firstZxid,
 		nodes:    map[string]*node{"/": {children: map[string]struct{}{}}},
 		sessions: map[int64]*session{},
 		conns:    map[*conn]struct{}{},
