@@ -24,23 +24,43 @@ func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 // other ensembles off it, in other processes too.
 func (e *Ensemble) reservePort() (int, error) {
 	for range 1000 {
-		port := 12000 + rand.N(20000)
-		claim, err := net.ListenPacket("udp", loopback(port))
-		if err != nil {
-			continue
-		}
-		e.own(claim)
-		if probe, err := net.Listen("tcp", loopback(port)); err == nil {
-			return port, probe.Close()
+		if port := 12000 + rand.N(20000); e.claimPort(port) == nil {
+			return port, nil
 		}
 	}
 	return 0, errors.New("no free port on loopback")
 }
 
+func (e *Ensemble) claimPort(port int) error {
+	claim, err := net.ListenPacket("udp", loopback(port))
+	if err != nil {
+		return err
+	}
+	e.own(claim)
+	probe, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return err
+	}
+	return probe.Close()
+}
+
 func (e *Ensemble) planServers() (err error) {
-	for i := range e.settings.servers {
-		s := &server{dir: filepath.Join(e.dir, strconv.Itoa(i))}
-		for _, port := range []*int{&s.clientPort, &s.securePort, &s.quorumPort, &s.electionPort} {
+	for i := range e.settings.servers + e.settings.observers {
+		s := &server{dir: filepath.Join(e.dir, strconv.Itoa(i)), peerHost: "127.0.0.1", observer: i >= e.settings.servers}
+		if e.settings.observerMasters {
+			// An observer knows one port for all its masters, so only hosts tell their relays apart.
+			s.peerHost = fmt.Sprint("127.0.0.", i+1)
+		}
+		if e.settings.port != 0 {
+			s.clientPort = e.settings.port + i
+			if err := e.claimPort(s.clientPort); err != nil {
+				return fmt.Errorf("port %d cannot be had: %w", s.clientPort, err)
+			}
+		}
+		for _, port := range []*int{&s.clientPort, &s.securePort, &s.quorumPort, &s.electionPort, &s.masterPort} {
+			if *port != 0 {
+				continue
+			}
 			if *port, err = e.reservePort(); err != nil {
 				return err
 			}
@@ -100,10 +120,25 @@ func (e *Ensemble) config(i int) map[string]string {
 	}
 	for r, relays := range e.peers {
 		if r.from == i {
-			config[fmt.Sprint("server.", r.to+1)] = fmt.Sprintf("%s:%d", relays[0].addr(), relays[1].port())
-			config[fmt.Sprint("server.", i+1)] = fmt.Sprintf("%s:%d", loopback(s.quorumPort), s.electionPort)
+			config[fmt.Sprint("server.", r.to+1)] = e.servers[r.to].member(relays[quorumRelay].port(), relays[electionRelay].port())
+			config[fmt.Sprint("server.", i+1)] = s.member(s.quorumPort, s.electionPort)
 		}
+	}
+	if s.observer {
+		config["peerType"] = "observer"
+	}
+	if e.settings.observerMasters {
+		config["observerMasterPort"] = strconv.Itoa(s.masterPort)
 	}
 	maps.Copy(config, e.settings.config)
 	return config
+}
+
+// member describes s in a zoo.cfg, as reached on these ports.
+func (s *server) member(quorumPort, electionPort int) string {
+	line := fmt.Sprintf("%s:%d", s.peerAddr(quorumPort), electionPort)
+	if s.observer {
+		return line + ":observer"
+	}
+	return line
 }

@@ -62,8 +62,8 @@ func Launch(ctx context.Context, opts ...Option) (*Ensemble, error) {
 }
 
 func (e *Ensemble) launch(ctx context.Context) (err error) {
-	if e.settings.servers < 1 {
-		return fmt.Errorf("an ensemble needs at least 1 server, not %d", e.settings.servers)
+	if err := e.settings.check(); err != nil {
+		return err
 	}
 	if e.settings.backend, err = chooseBackend(ctx, e.settings); err != nil {
 		return err
@@ -136,7 +136,7 @@ func (e *Ensemble) Close() error {
 // Backend returns the backend in use.
 func (e *Ensemble) Backend() Backend { return e.settings.backend }
 
-// Size returns the number of servers.
+// Size returns the number of servers, observers included.
 func (e *Ensemble) Size() int { return len(e.servers) }
 
 // Addr returns the client address of server i.

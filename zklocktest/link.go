@@ -10,12 +10,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/zklock/zklock/internal/wire"
 )
 
 // A Link is a proxy between clients and every server of an ensemble. Give each
 // client its own, and a fault hits that client alone. It does not carry TLS.
+// Four-letter commands such as srvr share its delays and faults, but are no [Request].
 // It is safe for concurrent use.
 type Link struct {
 	ensemble *Ensemble
@@ -29,17 +31,30 @@ type Link struct {
 }
 
 // NewLink returns a healthy link, which is closed with the ensemble.
+// It adds no delay, whatever the zones.
 func (e *Ensemble) NewLink() (*Link, error) {
+	return e.newLink(func(int) time.Duration { return 0 })
+}
+
+// NewLinkInZone returns a link for a client beside the given server. Its traffic
+// with the others is delayed as [WithZoneDelay] says.
+func (e *Ensemble) NewLinkInZone(zone int) (*Link, error) {
+	if zone < 0 || zone >= e.Size() {
+		return nil, fmt.Errorf("zklocktest: there is no zone %d: the zones are those of servers 0 to %d", zone, e.Size()-1)
+	}
+	return e.newLink(func(server int) time.Duration { return e.delayBetween(zone, server) })
+}
+
+func (e *Ensemble) newLink(delayTo func(server int) time.Duration) (*Link, error) {
 	l := &Link{ensemble: e, sessions: map[int64][]byte{}}
 	for i := range e.servers {
-		r, err := newRelay(e.Addr(i), 0, func() (pump, pump) {
+		r, err := e.newRelay(relayPlan{listen: loopback(0), upstream: e.Addr(i), delay: delayTo(i), pumps: func() (pump, pump) {
 			c := &linkConn{link: l, server: i}
 			return c.forwardRequests, c.forwardReplies
-		})
+		}})
 		if err != nil {
 			return nil, fmt.Errorf("zklocktest: %w", err)
 		}
-		e.own(r)
 		l.relays = append(l.relays, r)
 	}
 	return l, nil
@@ -129,7 +144,13 @@ type linkConn struct {
 }
 
 func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Reader, pass func() bool) {
-	forwardFrames(dst, src, pass, func([]byte) {}, func(frame []byte, flush func()) bool {
+	reader := bufio.NewReaderSize(src, 32<<10)
+	if startsWithText(reader) {
+		copyBytes(ctx, dst, reader, pass)
+		<-ctx.Done() // the sender may close its half, and still expect the answer
+		return
+	}
+	forwardFrames(dst, reader, pass, func([]byte) {}, func(frame []byte, flush func()) bool {
 		xid, request := decodeRequest(frame)
 		trap := c.link.inspect(ctx, request)
 		switch {
@@ -151,7 +172,12 @@ func (c *linkConn) forwardRequests(ctx context.Context, dst io.Writer, src io.Re
 
 func (c *linkConn) forwardReplies(ctx context.Context, dst io.Writer, src io.Reader, pass func() bool) {
 	c.ctx = ctx
-	forwardFrames(dst, src, pass, c.noteSession, func(frame []byte, flush func()) bool {
+	reader := bufio.NewReaderSize(src, 32<<10)
+	if startsWithText(reader) {
+		copyBytes(ctx, dst, reader, pass)
+		return
+	}
+	forwardFrames(dst, reader, pass, c.noteSession, func(frame []byte, flush func()) bool {
 		trap, doomed := c.doomed.LoadAndDelete((&wire.Decoder{Rest: frame}).Int32())
 		if doomed {
 			flush()
@@ -173,10 +199,19 @@ func (c *linkConn) noteSession(handshake []byte) {
 	l.conns = append(slices.DeleteFunc(l.conns, func(old *linkConn) bool { return old.ctx.Err() != nil }), c)
 }
 
+// startsWithText tells a four-letter command, or its answer, from a handshake,
+// whose length starts with a zero byte.
+func startsWithText(r *bufio.Reader) bool {
+	start, err := r.Peek(4)
+	return err == nil && start[0] != 0
+}
+
+// maxFrame leaves it to servers and clients to refuse what they find too long.
+const maxFrame = 1 << 28
+
 // forwardFrames shows the first frame to greet, and forwards each later one that
 // allow approves of. It stops at the first that it does not.
-func forwardFrames(dst io.Writer, src io.Reader, pass func() bool, greet func([]byte), allow func(frame []byte, flush func()) bool) {
-	reader := bufio.NewReaderSize(src, 32<<10)
+func forwardFrames(dst io.Writer, reader *bufio.Reader, pass func() bool, greet func([]byte), allow func(frame []byte, flush func()) bool) {
 	var out []byte
 	broken := false
 	flush := func() {
@@ -190,7 +225,7 @@ func forwardFrames(dst io.Writer, src io.Reader, pass func() bool, greet func([]
 	}
 	defer flush()
 	for first := true; !broken; first = false {
-		frame, err := wire.ReadFrame(reader, wire.MaxRequestBytes)
+		frame, err := wire.ReadFrame(reader, maxFrame)
 		if err != nil {
 			return
 		}

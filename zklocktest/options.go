@@ -2,6 +2,9 @@ package zklocktest
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"math"
 	"os"
 	"time"
 )
@@ -25,14 +28,18 @@ const DefaultImage = "zookeeper:3.9"
 type Option func(*settings)
 
 type settings struct {
-	servers  int
-	backend  Backend
-	image    string
-	tick     time.Duration
-	config   map[string]string
-	jvmFlags []string
-	tls      bool
-	worn     []string
+	servers         int
+	observers       int
+	observerMasters bool
+	zoneRoundTrip   time.Duration
+	port            int
+	backend         Backend
+	image           string
+	tick            time.Duration
+	config          map[string]string
+	jvmFlags        []string
+	tls             bool
+	worn            []string
 }
 
 func newSettings(opts []Option) settings {
@@ -51,8 +58,45 @@ func newSettings(opts []Option) settings {
 	return s
 }
 
-// WithServers sets the number of servers; the default is 1.
+func (s settings) check() error {
+	switch {
+	case s.servers < 1:
+		return fmt.Errorf("an ensemble needs at least 1 server, not %d", s.servers)
+	case s.observers < 0:
+		return fmt.Errorf("an ensemble cannot have %d observers", s.observers)
+	case s.observers > 0 && s.servers < 2:
+		return errors.New("observers need at least 2 servers that vote: add WithServers(3)")
+	case s.observerMasters && s.observers == 0:
+		return errors.New("WithObserverMasters needs WithObservers")
+	case s.zoneRoundTrip < 0:
+		return fmt.Errorf("the delay between zones is negative: %v", s.zoneRoundTrip)
+	case s.tick < time.Millisecond:
+		return fmt.Errorf("the tick time is at least 1ms, not %v", s.tick)
+	case s.port < 0 || s.port > math.MaxUint16+1-s.servers-s.observers:
+		return fmt.Errorf("the servers' ports must lie between 1 and 65535, and cannot start at %d", s.port)
+	}
+	return nil
+}
+
+// WithServers sets the number of servers that vote; the default is 1.
 func WithServers(n int) Option { return func(s *settings) { s.servers = n } }
+
+// WithObservers adds n servers that serve clients and do not vote. They are
+// numbered after those that do.
+func WithObservers(n int) Option { return func(s *settings) { s.observers = n } }
+
+// WithObserverMasters makes observers learn from a follower instead of the leader,
+// through observerMasterPort. [Ensemble.ObserverMaster] says from which.
+func WithObserverMasters() Option { return func(s *settings) { s.observerMasters = true } }
+
+// WithZoneDelay puts each server in a zone of its own, and adds roundTrip, half
+// each way, to the traffic between zones. [Ensemble.NewLinkInZone] places a client.
+func WithZoneDelay(roundTrip time.Duration) Option {
+	return func(s *settings) { s.zoneRoundTrip = roundTrip }
+}
+
+// WithPort gives server i the client port first+i. The default, 0, picks free ones.
+func WithPort(first int) Option { return func(s *settings) { s.port = first } }
 
 // WithBackend chooses the backend. The default is ZKLOCKTEST_BACKEND, or else
 // [Containers] if Docker is running and can get the image, or else [Local].

@@ -11,11 +11,26 @@ import (
 // A route is the connections that one server opens to another.
 type route struct{ from, to int }
 
-// connectPeers gives each route two relays: for the quorum and for elections.
+// The relays of a route, by position. Under WithObserverMasters, one from an
+// observer to a voter has a third.
+const (
+	quorumRelay = iota
+	electionRelay
+)
+
+func (e *Ensemble) delayBetween(zone, other int) time.Duration {
+	if zone == other {
+		return 0
+	}
+	return e.settings.zoneRoundTrip / 2
+}
+
+// connectPeers puts relays on every route.
 func (e *Ensemble) connectPeers() error {
 	e.peers = map[route][]*relay{}
 	complete := make(chan struct{})
 	defer close(complete)
+	plain := func() (pump, pump) { return copyBytes, copyBytes }
 	for from, source := range e.servers {
 		for to, target := range e.servers {
 			if from == to {
@@ -23,18 +38,29 @@ func (e *Ensemble) connectPeers() error {
 			}
 			// A server opens an election link with its own address, which the other may
 			// call back. It must call the relay instead. All the ports have five digits.
-			pumps := func() (pump, pump) {
+			election := func() (pump, pump) {
 				<-complete
-				own, relayed := fmt.Append(nil, ":", source.electionPort), fmt.Append(nil, ":", e.peers[route{to, from}][1].port())
-				return copyBytes(func(b []byte) []byte { return bytes.ReplaceAll(b, own, relayed) }),
-					copyBytes(func(b []byte) []byte { return b })
+				own, relayed := fmt.Append(nil, ":", source.electionPort), fmt.Append(nil, ":", e.peers[route{to, from}][electionRelay].port())
+				return func(conn context.Context, dst io.Writer, src io.Reader, pass func() bool) {
+					copyBytes(conn, replacer{dst, own, relayed}, src, pass)
+				}, copyBytes
 			}
-			for _, port := range []int{target.quorumPort, target.electionPort} {
-				r, err := newRelay(loopback(port), time.Second, pumps)
-				if err != nil {
+			plans := []relayPlan{
+				quorumRelay:   {listen: target.peerAddr(0), upstream: target.peerAddr(target.quorumPort), dialFor: time.Second, pumps: plain},
+				electionRelay: {listen: target.peerAddr(0), upstream: target.peerAddr(target.electionPort), dialFor: time.Second, pumps: election},
+			}
+			if e.settings.observerMasters && source.observer && !target.observer {
+				// An observer calls its own observerMasterPort on the other's host.
+				plans = append(plans, relayPlan{listen: target.peerAddr(source.masterPort), upstream: target.peerAddr(target.masterPort), pumps: plain})
+			}
+			for _, plan := range plans {
+				plan.delay = e.delayBetween(from, to)
+				r, err := e.newRelay(plan)
+				if err != nil && e.settings.observerMasters {
+					return fmt.Errorf("observer masters need a loopback address each (on macOS, run `sudo ifconfig lo0 alias %s`): %w", target.peerHost, err)
+				} else if err != nil {
 					return err
 				}
-				e.own(r)
 				e.peers[route{from, to}] = append(e.peers[route{from, to}], r)
 			}
 		}
@@ -42,19 +68,19 @@ func (e *Ensemble) connectPeers() error {
 	return nil
 }
 
-func copyBytes(rewrite func([]byte) []byte) pump {
-	return func(_ context.Context, dst io.Writer, src io.Reader, pass func() bool) {
-		buffer := make([]byte, 32<<10)
-		for {
-			n, err := src.Read(buffer)
-			if err != nil || !pass() {
-				return
-			}
-			if _, err := dst.Write(rewrite(buffer[:n])); err != nil {
-				return
-			}
-		}
-	}
+// A replacer swaps one text for another of the same length, within each write.
+type replacer struct {
+	dst      io.Writer
+	old, new []byte
+}
+
+func (r replacer) Write(p []byte) (int, error) { return r.dst.Write(bytes.ReplaceAll(p, r.old, r.new)) }
+
+// ObserverMaster returns the server that an observer learns from: a follower under
+// [WithObserverMasters], and otherwise the leader.
+func (e *Ensemble) ObserverMaster(observer int) (int, error) {
+	id, err := e.Metric(observer, "zk_observer_master_id")
+	return int(id) - 1, err
 }
 
 func (e *Ensemble) eachRelay(r route, change func(*relay)) {

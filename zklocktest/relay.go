@@ -21,16 +21,31 @@ const (
 // A pump copies one direction of a connection. It calls pass before each write.
 type pump func(conn context.Context, dst io.Writer, src io.Reader, pass func() bool)
 
+// copyBytes is the pump that changes nothing.
+func copyBytes(_ context.Context, dst io.Writer, src io.Reader, pass func() bool) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := src.Read(buffer)
+		if n > 0 {
+			if !pass() {
+				return
+			}
+			if _, err := dst.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
 // A relay forwards TCP connections to one address, unless it is cut or stalled.
 // A stall loses nothing: like TCP, it delivers the bytes once the way is clear.
 type relay struct {
+	relayPlan
 	listener net.Listener
-	upstream string
-	// dialFor is how long to keep trying upstream. A caller that was refused would
-	// try again itself, but the relay has already accepted its connection.
-	dialFor time.Duration
-	pumps   func() (toServer, toClient pump)
-	running sync.WaitGroup
+	running  sync.WaitGroup
 
 	mu      sync.Mutex
 	cut     bool
@@ -40,12 +55,22 @@ type relay struct {
 	drop    context.CancelFunc
 }
 
-func newRelay(upstream string, dialFor time.Duration, pumps func() (toServer, toClient pump)) (*relay, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+type relayPlan struct {
+	listen, upstream string
+	// dialFor is how long to keep trying upstream. A caller that was refused would
+	// try again itself, but the relay has already accepted its connection.
+	dialFor time.Duration
+	delay   time.Duration // each way
+	pumps   func() (toServer, toClient pump)
+}
+
+// newRelay returns a relay that is closed with the ensemble.
+func (e *Ensemble) newRelay(plan relayPlan) (*relay, error) {
+	listener, err := net.Listen("tcp", plan.listen)
 	if err != nil {
 		return nil, err
 	}
-	r := &relay{listener: listener, upstream: upstream, dialFor: dialFor, pumps: pumps, changed: make(chan struct{})}
+	r := &relay{relayPlan: plan, listener: listener, changed: make(chan struct{})}
 	r.conns, r.drop = context.WithCancel(context.Background())
 	r.running.Go(func() {
 		for {
@@ -56,6 +81,7 @@ func newRelay(upstream string, dialFor time.Duration, pumps func() (toServer, to
 			r.running.Go(func() { r.serve(client) })
 		}
 	})
+	e.own(r)
 	return r, nil
 }
 
@@ -85,10 +111,19 @@ func (r *relay) serve(client net.Conn) {
 		return
 	}
 	defer server.Close()
-	run := func(copyAll pump, dst, src net.Conn, direction Direction) {
+	run := func(copyAll pump, dst io.Writer, src io.Reader, direction Direction) {
+		defer hangUp()
+		if r.delay > 0 {
+			line, err := newDelayLine(r.delay)
+			if err != nil {
+				return
+			}
+			socket := src
+			r.running.Go(func() { line.fill(ctx, socket) })
+			src = line
+		}
 		copyAll(ctx, dst, src, func() bool { return r.pass(ctx, direction) })
 		r.pass(ctx, direction) // a stall hides a hang-up too
-		hangUp()
 	}
 	toServer, toClient := r.pumps()
 	r.running.Go(func() { run(toServer, server, client, ToServer) })

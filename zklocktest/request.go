@@ -21,7 +21,9 @@ const (
 	OpGetData  OpKind = "getData"
 	OpChildren OpKind = "children"
 	OpPing     OpKind = "ping"
-	OpOther    OpKind = "other" // sync, setAuth, setWatches, close and the rest
+	OpSync     OpKind = "sync"
+	OpAuth     OpKind = "auth"  // digest credentials, or a step of SASL
+	OpOther    OpKind = "other" // setWatches, close and the rest
 )
 
 // An Op is one operation of a request.
@@ -42,13 +44,20 @@ func (r Request) Has(kind OpKind) bool {
 
 // Heartbeat reports whether the request only keeps the session alive.
 func (r Request) Heartbeat() bool {
-	return r.Has(OpPing) || len(r.Ops) == 1 && r.Ops[0].Path == "/" && (r.Has(OpCheck) || r.Has(OpExists))
+	return r.Has(OpPing) || len(r.Ops) == 1 && r.Ops[0].Path == "/" && (r.Has(OpCheck) || r.Has(OpSync) || r.Has(OpExists))
+}
+
+// Greeting reports whether the request is one of those that start every connection:
+// authentication, and the reads of /zookeeper/config that tell what the server is.
+func (r Request) Greeting() bool {
+	return r.Has(OpAuth) || len(r.Ops) == 1 && r.Has(OpGetData) && r.Ops[0].Path == "/zookeeper/config"
 }
 
 var opKinds = map[wire.Opcode]OpKind{
 	wire.OpCreate: OpMakeDir, wire.OpCreate2: OpMakeDir, wire.OpCreateContainer: OpMakeDir,
 	wire.OpDelete: OpDelete, wire.OpExists: OpExists, wire.OpGetData: OpGetData, wire.OpSetData: OpSetData,
 	wire.OpGetChildren: OpChildren, wire.OpGetChildren2: OpChildren, wire.OpPing: OpPing, wire.OpCheck: OpCheck,
+	wire.OpSync: OpSync, wire.OpAuth: OpAuth, wire.OpSASL: OpAuth,
 }
 
 func decodeRequest(frame []byte) (xid int32, r Request) {

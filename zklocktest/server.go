@@ -32,13 +32,17 @@ type process interface {
 }
 
 type server struct {
-	dir                                              string
-	clientPort, securePort, quorumPort, electionPort int
+	dir                                                          string
+	clientPort, securePort, quorumPort, electionPort, masterPort int
+	peerHost                                                     string // where other servers find it
+	observer                                                     bool
 
 	mu      sync.Mutex
 	process process // nil while killed
 	paused  bool
 }
+
+func (s *server) peerAddr(port int) string { return net.JoinHostPort(s.peerHost, strconv.Itoa(port)) }
 
 func (s *server) logFile() string { return filepath.Join(s.dir, "server.log") }
 
