@@ -1,7 +1,9 @@
 package memzk_test
 
 import (
+	"context"
 	"io"
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/internal/wire"
 )
 
@@ -22,24 +25,29 @@ func inBubble(t *testing.T, test func(*testing.T, *memzk.Server)) {
 	})
 }
 
+func reach(server *memzk.Server) testbed.Server {
+	return testbed.InMemory(func(ctx context.Context, _, _ string) (net.Conn, error) { return server.Dial(ctx) })
+}
+
 func TestSessionExpiresOneTimeoutAfterItsLastRequest(t *testing.T) {
 	inBubble(t, func(t *testing.T, server *memzk.Server) {
 		const timeout = 6 * time.Second
-		c := connectToFake(t, server, timeout)
-		create(t, c, "/node", zk.FlagEphemeral)
+		link, through := reach(server).Proxy(t)
+		c := through.TreeWithTimeout(t, timeout)
+		c.Make("/node", "data", zk.FlagEphemeral)
 		time.Sleep(10 * timeout) // Pings keep it alive.
-		events := watchData(t, c, "/node")
+		_, _, events, err := c.GetW("/node")
+		require.NoError(t, err)
 		assert.Equal(t, map[string]int{"/node": 1}, server.Watches())
 
-		heal := c.cut()
-		defer heal()
+		link.Cut()
 		time.Sleep(timeout - time.Millisecond)
 		assert.Equal(t, []string{"/node"}, server.Ephemerals())
 		assert.Empty(t, server.Watches(), "watches go with their connection")
 		time.Sleep(2 * time.Millisecond)
 		assert.Empty(t, server.Nodes())
 
-		heal()
+		link.Heal()
 		require.ErrorIs(t, (<-events).Err, zk.ErrSessionExpired)
 		time.Sleep(timeout) // go-zookeeper opens a new session, and can be closed then.
 	})
@@ -47,15 +55,15 @@ func TestSessionExpiresOneTimeoutAfterItsLastRequest(t *testing.T) {
 
 func TestReapsOnlyContainersThatHaveBeenEmptied(t *testing.T) {
 	inBubble(t, func(t *testing.T, server *memzk.Server) {
-		c := connectToFake(t, server, 30*time.Second)
+		c := reach(server).Tree(t)
 		for _, path := range []string{"/emptied", "/full", "/unused"} {
-			_, err := c.CreateContainer(path, nil, zk.FlagContainer, open)
+			_, err := c.CreateContainer(path, nil, zk.FlagContainer, zk.WorldACL(zk.PermAll))
 			require.NoError(t, err)
 		}
-		create(t, c, "/persistent", zk.FlagPersistent)
-		create(t, c, "/full/child", zk.FlagPersistent)
+		c.Make("/persistent", "data", zk.FlagPersistent)
+		c.Make("/full/child", "data", zk.FlagPersistent)
 		for _, path := range []string{"/emptied/child", "/persistent/child"} {
-			require.NoError(t, c.Delete(create(t, c, path, zk.FlagPersistent), -1))
+			require.NoError(t, c.Delete(c.Make(path, "data", zk.FlagPersistent), -1))
 		}
 		time.Sleep(time.Minute + time.Second)
 		assert.Equal(t, []string{"/full", "/full/child", "/persistent", "/unused"}, server.Nodes())
