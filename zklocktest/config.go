@@ -76,7 +76,8 @@ func (e *Ensemble) writeFolders() error {
 		for key, value := range e.config(i) {
 			fmt.Fprintf(&text, "%s=%s\n", key, value)
 		}
-		files := map[string][]byte{"zoo.cfg": []byte(text.String()), "myid": []byte(strconv.Itoa(i + 1))}
+		files := loggingFiles()
+		files["zoo.cfg"], files["myid"] = []byte(text.String()), []byte(strconv.Itoa(i+1))
 		if len(e.settings.worn) > 0 {
 			files["version-2/snapshot.0"] = wornSnapshot(e.settings.worn)
 		}

@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"net/url"
 	"os"
+	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
@@ -18,29 +23,66 @@ import (
 // and one that is built from Debian's package.
 const imageClassPath = "lib/*:" + debianClassPath
 
-// checkDocker reports why containers of image cannot be run.
-func checkDocker(ctx context.Context, image string) (err error) {
+// checkDocker reports why the servers cannot be run in containers. It pulls their
+// image, unless Docker has it.
+func checkDocker(ctx context.Context, s settings) (err error) {
+	unavailable := func(cause error) error {
+		return fmt.Errorf("no container of %s (start Docker, and set ZKLOCKTEST_IMAGE to an image that it has or can pull): %w", s.image, cause)
+	}
 	defer func() {
 		if p := recover(); p != nil { // how testcontainers says that it found no Docker
-			err = fmt.Errorf("%v", p)
-		}
-		if err != nil {
-			err = fmt.Errorf("no container of %s (start Docker, and set ZKLOCKTEST_IMAGE to an image that it has or can pull): %w", image, err)
+			err = unavailable(fmt.Errorf("%v", p))
 		}
 	}()
 	docker, err := testcontainers.NewDockerClientWithOpts(ctx)
 	if err != nil {
-		return err
+		return unavailable(err)
 	}
 	defer docker.Close()
-	if _, err := docker.ImageInspect(ctx, image); err == nil {
+	info, err := docker.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return unavailable(err)
+	}
+	if err := (daemon{docker.DaemonHost(), info.Info.OperatingSystem, info.Info.SecurityOptions}).obstacle(runtime.GOOS, s); err != nil {
+		return fmt.Errorf("only ZKLOCKTEST_BACKEND=local can work here: %w", err)
+	}
+	if _, err := docker.ImageInspect(ctx, s.image); err == nil {
 		return nil
 	}
-	pull, err := docker.ImagePull(ctx, image, client.ImagePullOptions{})
-	if err != nil {
-		return err
+	pull, err := docker.ImagePull(ctx, s.image, client.ImagePullOptions{})
+	if err == nil {
+		err = pull.Wait(ctx)
 	}
-	return pull.Wait(ctx)
+	if err != nil {
+		return unavailable(err)
+	}
+	return nil
+}
+
+// A daemon is what Docker says of itself.
+type daemon struct {
+	address, system string
+	securityOptions []string
+}
+
+// obstacle returns what keeps a program on goos from using this daemon's containers.
+func (d daemon) obstacle(goos string, s settings) error {
+	address, err := url.Parse(d.address)
+	if err != nil {
+		return fmt.Errorf("the address of Docker: %w", err)
+	}
+	host := address.Hostname()
+	remote := host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback()
+	ownNetwork := goos != "linux" || strings.Contains(d.system, "Docker Desktop") || slices.Contains(d.securityOptions, "name=rootless")
+	switch {
+	case goos == "windows":
+		return errors.New("containers cannot mount the servers' folders under their Windows paths")
+	case remote:
+		return fmt.Errorf("containers on %s share neither the files nor the loopback of this machine", host)
+	case s.servers > 1 && ownNetwork:
+		return errors.New("several servers in containers need host networking, which Docker lacks when it is rootless or in a virtual machine")
+	}
+	return nil
 }
 
 // publishesPorts reports whether the server has a network of its own. Several

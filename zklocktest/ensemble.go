@@ -92,16 +92,16 @@ func (e *Ensemble) launch(ctx context.Context) (err error) {
 func chooseBackend(ctx context.Context, s settings) (Backend, error) {
 	switch s.backend {
 	case Containers:
-		return Containers, checkDocker(ctx, s.image)
+		return Containers, checkDocker(ctx, s)
 	case Local:
-		_, err := localClassPath()
+		_, err := localClassPath(s.home)
 		return Local, err
 	case "":
-		noDocker := checkDocker(ctx, s.image)
+		noDocker := checkDocker(ctx, s)
 		if noDocker == nil {
 			return Containers, nil
 		}
-		if _, err := localClassPath(); err != nil {
+		if _, err := localClassPath(s.home); err != nil {
 			return "", errors.Join(noDocker, err)
 		}
 		return Local, nil

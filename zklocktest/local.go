@@ -15,9 +15,9 @@ const (
 	debianClassPath = debianServer + ":/usr/share/java/netty-codec.jar"
 )
 
-func localClassPath() (string, error) {
+func localClassPath(home string) (string, error) {
 	classPath, needed := debianClassPath, debianServer
-	if home := os.Getenv("ZOOKEEPER_HOME"); home != "" {
+	if home != "" {
 		classPath, needed = filepath.Join(home, "lib", "*"), filepath.Join(home, "lib")
 	}
 	_, noServer := os.Stat(needed)
@@ -33,8 +33,8 @@ type localProcess struct {
 	done chan struct{}
 }
 
-func startLocal(s *server, command func(classPath string) []string) (*localProcess, error) {
-	classPath, err := localClassPath()
+func startLocal(home string, s *server, command func(classPath string) []string) (*localProcess, error) {
+	classPath, err := localClassPath(home)
 	if err != nil {
 		return nil, err
 	}

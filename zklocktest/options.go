@@ -34,6 +34,7 @@ type settings struct {
 	zoneRoundTrip   time.Duration
 	port            int
 	backend         Backend
+	home            string
 	image           string
 	tick            time.Duration
 	config          map[string]string
@@ -47,6 +48,7 @@ func newSettings(opts []Option) settings {
 		servers: 1,
 		backend: Backend(os.Getenv("ZKLOCKTEST_BACKEND")),
 		image:   cmp.Or(os.Getenv("ZKLOCKTEST_IMAGE"), DefaultImage),
+		home:    os.Getenv("ZOOKEEPER_HOME"),
 		tick:    500 * time.Millisecond,
 		config:  map[string]string{},
 		// For a quick start and little CPU.
@@ -99,8 +101,12 @@ func WithZoneDelay(roundTrip time.Duration) Option {
 func WithPort(first int) Option { return func(s *settings) { s.port = first } }
 
 // WithBackend chooses the backend. The default is ZKLOCKTEST_BACKEND, or else
-// [Containers] if Docker is running and can get the image, or else [Local].
+// [Containers] if Docker can get the image and run such an ensemble, or else [Local].
 func WithBackend(backend Backend) Option { return func(s *settings) { s.backend = backend } }
+
+// WithHome runs [Local] servers from the release that is unpacked in dir, whatever
+// ZOOKEEPER_HOME and ZKLOCKTEST_BACKEND say.
+func WithHome(dir string) Option { return func(s *settings) { s.backend, s.home = Local, dir } }
 
 // WithImage sets the containers' image. The default is ZKLOCKTEST_IMAGE, or else
 // [DefaultImage].
