@@ -18,6 +18,7 @@ import (
 
 const (
 	superUser, superPassword = "super", "zklocktest"
+	superCredentials         = superUser + ":" + superPassword
 	adminTimeout             = 10 * time.Second
 )
 
@@ -55,7 +56,7 @@ func (e *Ensemble) connectAdmin() error {
 	if a.conn, a.events, err = zk.Connect([]string{e.Addr(leader)}, adminTimeout, zk.WithLogger(log.New(io.Discard, "", 0))); err != nil {
 		return err
 	}
-	return a.conn.AddAuth("digest", []byte(superUser+":"+superPassword))
+	return a.conn.AddAuth("digest", []byte(superCredentials))
 }
 
 // asAdmin runs request, again if the connection fails it.
@@ -164,7 +165,10 @@ func (e *Ensemble) closeSession(id int64, password []byte) error {
 		if live, _ := decodeSession(reply); live == 0 {
 			return nil
 		}
-		_, err = exchange(wire.Record{}.Int32(1).Int32(int32(wire.OpClose)))
+		// A server that demands credentials wants them even for this.
+		if _, err = exchange(wire.Record{}.Int32(1).Int32(int32(wire.OpAuth)).Int32(0).Bytes([]byte("digest")).Bytes([]byte(superCredentials))); err == nil {
+			_, err = exchange(wire.Record{}.Int32(2).Int32(int32(wire.OpClose)))
+		}
 		return errors.Join(fmt.Errorf("zklocktest: session %#x was still alive", id), err)
 	})
 }

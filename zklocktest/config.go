@@ -3,6 +3,7 @@ package zklocktest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -22,21 +23,21 @@ func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 // reservePort returns a TCP port that stays ours while a server restarts. It lies
 // below the range that the system hands out, and holding its UDP twin keeps
 // other ensembles off it, in other processes too.
-func (e *Ensemble) reservePort() (int, error) {
+func reservePort(own func(io.Closer)) (int, error) {
 	for range 1000 {
-		if port := 12000 + rand.N(20000); e.claimPort(port) == nil {
+		if port := 12000 + rand.N(20000); claimPort(port, own) == nil {
 			return port, nil
 		}
 	}
 	return 0, errors.New("no free port on loopback")
 }
 
-func (e *Ensemble) claimPort(port int) error {
+func claimPort(port int, own func(io.Closer)) error {
 	claim, err := net.ListenPacket("udp", loopback(port))
 	if err != nil {
 		return err
 	}
-	e.own(claim)
+	own(claim)
 	probe, err := net.Listen("tcp", loopback(port))
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (e *Ensemble) planServers() (err error) {
 		}
 		if e.settings.port != 0 {
 			s.clientPort = e.settings.port + i
-			if err := e.claimPort(s.clientPort); err != nil {
+			if err := claimPort(s.clientPort, e.own); err != nil {
 				return fmt.Errorf("port %d cannot be had: %w", s.clientPort, err)
 			}
 		}
@@ -61,7 +62,7 @@ func (e *Ensemble) planServers() (err error) {
 			if *port != 0 {
 				continue
 			}
-			if *port, err = e.reservePort(); err != nil {
+			if *port, err = reservePort(e.own); err != nil {
 				return err
 			}
 		}
@@ -131,6 +132,7 @@ func (e *Ensemble) config(i int) map[string]string {
 	if e.settings.observerMasters {
 		config["observerMasterPort"] = strconv.Itoa(s.masterPort)
 	}
+	e.settings.sasl.configure(config)
 	maps.Copy(config, e.settings.config)
 	return config
 }

@@ -71,7 +71,7 @@ func (e *Ensemble) launch(ctx context.Context) (err error) {
 	if e.dir, err = os.MkdirTemp("", "zklocktest"); err != nil {
 		return err
 	}
-	for _, step := range []func() error{e.planServers, e.connectPeers, e.issueCertificates, e.writeFolders} {
+	for _, step := range []func() error{e.planServers, e.connectPeers, e.issueCertificates, e.prepareSASL, e.writeFolders} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -38,13 +38,17 @@ func startLocal(home string, s *server, command func(classPath string) []string)
 	if err != nil {
 		return nil, err
 	}
-	output, err := os.Create(s.logFile())
+	args := command(classPath)
+	return startProcess(exec.Command(args[0], args[1:]...), s.logFile())
+}
+
+func startProcess(cmd *exec.Cmd, logFile string) (*localProcess, error) {
+	output, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer output.Close()
-	args := command(classPath)
-	p := &localProcess{cmd: exec.Command(args[0], args[1:]...), done: make(chan struct{})}
+	p := &localProcess{cmd: cmd, done: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = output, output, dieWithParent()
 	started := make(chan error)
 	go func() {
@@ -57,7 +61,10 @@ func startLocal(home string, s *server, command func(classPath string) []string)
 			_ = p.cmd.Wait() // it ends by being killed
 		}
 	}()
-	return p, <-started
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *localProcess) kill() error {

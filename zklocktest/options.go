@@ -40,6 +40,7 @@ type settings struct {
 	config          map[string]string
 	jvmFlags        []string
 	tls             bool
+	sasl            saslSettings
 	worn            []string
 }
 

@@ -48,7 +48,7 @@ func (s *server) logFile() string { return filepath.Join(s.dir, "server.log") }
 
 func (e *Ensemble) start(ctx context.Context, s *server) (err error) {
 	command := func(classPath string) []string {
-		return slices.Concat([]string{"java"}, loggingFlags(s.dir), e.settings.jvmFlags, []string{
+		return slices.Concat([]string{"java"}, loggingFlags(s.dir), e.settings.sasl.jvmFlags(e.dir), e.settings.jvmFlags, []string{
 			"-XX:-UsePerfData", "-Dzookeeper.DigestAuthenticationProvider.superDigest=" + superDigest(),
 			"-cp", classPath, mainClass, filepath.Join(s.dir, "zoo.cfg"),
 		})
