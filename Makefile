@@ -1,7 +1,7 @@
 MODULES := . zklockotel zklocktest test examples bench
 SERVER_PACKAGES := zookeeper
 PEER_PACKAGES := default-jdk-headless libcurator-recipes-java python3-kazoo
-LINTER_VERSION := v2.15.0
+LINTER_VERSION := v2.16.0
 LINTER := $(CURDIR)/.tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
 GO_TEST := go test -race -count=1
 
