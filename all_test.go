@@ -7,64 +7,65 @@ import (
 	"testing"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestAllIgnoresOrderAndDuplicates(t *testing.T) {
-	onBoth(t, func(e *env) {
-		x, y := e.root+"/x", e.root+"/y"
+	onBoth(t, func(e *testbed.Env) {
+		x, y := e.Root+"/x", e.Root+"/y"
 		paths := []string{y, x, y}
-		l := e.client().All(paths)
+		l := e.Client().All(paths)
 		e.Equal([]string{y, x, y}, paths, "the caller's slice must not change")
 		paths[0], paths[2] = "not a path", "not a path"
 
-		h, other := e.lock(l), e.client()
-		e.Len(e.tickets(e.root), 2)
-		e.busy(other.Mutex(x))
-		e.busy(other.Mutex(y))
+		h, other := e.Lock(l), e.Client()
+		e.Len(e.Tree.Ephemerals(e.Root), 2)
+		e.Busy(other.Mutex(x))
+		e.Busy(other.Mutex(y))
 		e.NoError(h.Unlock())
-		e.free(other.All([]string{x, y}))
+		e.Free(other.All([]string{x, y}))
 	})
 }
 
 func TestAllRefusesBadLists(t *testing.T) {
-	onFake(t, func(e *env) {
-		c := e.client()
-		_, err := c.All(nil).Lock(e.ctx)
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		_, err := c.All(nil).Lock(e.Ctx)
 		e.Error(err)
 		e.Regexp("empty|no paths|at least one", err.Error())
-		_ = e.refusedUnsent(c, c.All([]string{e.path, "relative"}), zklock.ErrInvalidPath)
-		_ = e.refusedUnsent(c, c.All(e.manyPaths(zklock.MaxAllPaths+1)), zklock.ErrTooLarge)
+		_ = e.RefusedUnsent(c, c.All([]string{e.Path, "relative"}), zklock.ErrInvalidPath)
+		_ = e.RefusedUnsent(c, c.All(manyPaths(e, zklock.MaxAllPaths+1)), zklock.ErrTooLarge)
 	})
 }
 
-func (e *env) manyPaths(n int) []string {
+func manyPaths(e *testbed.Env, n int) []string {
 	paths := make([]string, n)
 	for i := range paths {
-		paths[i] = fmt.Sprint(e.path, i)
+		paths[i] = fmt.Sprint(e.Path, i)
 	}
 	return paths
 }
 
 func TestAllTakesEveryPathOrNone(t *testing.T) {
-	onBoth(t, func(e *env) {
-		a, b, paths := e.client(), e.client(), e.manyPaths(3)
+	onBoth(t, func(e *testbed.Env) {
+		a, b, paths := e.Client(), e.Client(), manyPaths(e, 3)
 		for _, taken := range paths {
-			h := e.lock(b.Mutex(taken))
-			e.busy(a.All(paths))
+			h := e.Lock(b.Mutex(taken))
+			e.Busy(a.All(paths))
 			e.NoError(h.Unlock())
-			e.awaitNoTickets()
+			e.AwaitNoTickets()
 		}
 	})
 }
 
 func TestAllInOppositeOrdersBothProgress(t *testing.T) {
-	onBoth(t, func(e *env) {
-		x, y := e.root+"/x", e.root+"/y"
-		clients, r := []client{e.client(), e.client()}, &room{t: e.t}
-		e.together(4, func(i int) error {
+	onBoth(t, func(e *testbed.Env) {
+		x, y := e.Root+"/x", e.Root+"/y"
+		clients, r := []*zklock.Client{e.Client(), e.Client()}, &testbed.Room{T: e.T}
+		testbed.Together(e.T, 4, func(i int) error {
 			l := clients[i/2].All([][]string{{x, y}, {y, x}}[i%2])
 			for range 20 {
-				if err := zklock.Do(e.ctx, l, r.visit(zklock.ModeExclusive, aMoment)); err != nil {
+				if err := zklock.Do(e.Ctx, l, r.Visit(zklock.ModeExclusive, testbed.AMoment)); err != nil {
 					return err
 				}
 			}
@@ -74,51 +75,51 @@ func TestAllInOppositeOrdersBothProgress(t *testing.T) {
 }
 
 func TestCancelledAllFreesThePathItHad(t *testing.T) {
-	onBoth(t, func(e *env) {
-		x, y := e.root+"/a", e.path
-		a, b := e.client(), e.client()
-		e.lock(b.Mutex(y))
-		w := e.start(e.ctx, a.All([]string{x, y}, zklock.WithOwner("all")))
-		e.awaitOwner(b, "all")
-		e.busy(b.Mutex(x))
-		w.giveUp()
-		e.lock(b.Mutex(x))
+	onBoth(t, func(e *testbed.Env) {
+		x, y := e.Root+"/a", e.Path
+		a, b := e.Client(), e.Client()
+		e.Lock(b.Mutex(y))
+		w := e.Start(e.Ctx, a.All([]string{x, y}, zklock.WithOwner("all")))
+		e.AwaitOwner(b, "all")
+		e.Busy(b.Mutex(x))
+		e.GiveUp(w)
+		e.Lock(b.Mutex(x))
 	})
 }
 
 func TestWaiterAfterAllGetsAGreaterToken(t *testing.T) {
-	onBoth(t, func(e *env) {
+	onBoth(t, func(e *testbed.Env) {
 		// The waiter queues for the first path while All still waits for the second, whose token
 		// will be the greater.
-		first, second := e.root+"/a", e.path
-		c := e.client(zklock.WithFairnessWindow(aWhile * 4))
-		blocker := e.lock(e.client().Mutex(second))
-		all := e.start(e.ctx, c.All([]string{first, second}, zklock.WithOwner("same")))
-		e.awaitOwner(c, "same")
-		w := e.start(e.ctx, c.Mutex(first, zklock.WithOwner("same")))
-		e.stillWaiting(all, w)
+		first, second := e.Root+"/a", e.Path
+		c := e.Client(zklock.WithFairnessWindow(testbed.AWhile * 4))
+		blocker := e.Lock(e.Client().Mutex(second))
+		all := e.Start(e.Ctx, c.All([]string{first, second}, zklock.WithOwner("same")))
+		e.AwaitOwner(c, "same")
+		w := e.Start(e.Ctx, c.Mutex(first, zklock.WithOwner("same")))
+		e.StillWaiting(all, w)
 		e.NoError(blocker.Unlock())
-		e.enterInOrder(all, w)
-		e.Greater(all.hold.Token(), blocker.Token())
-		e.Greater(w.hold.Token(), all.hold.Token())
+		e.EnterInOrder(all, w)
+		e.Greater(all.Hold.Token(), blocker.Token())
+		e.Greater(w.Hold.Token(), all.Hold.Token())
 	})
 }
 
 func TestAllFencesEachOfItsPaths(t *testing.T) {
-	onBoth(t, func(e *env) {
-		clients, paths := []client{e.client(), e.client()}, e.manyPaths(2)
-		rooms := []*room{{t: e.t}, {t: e.t}}
+	onBoth(t, func(e *testbed.Env) {
+		clients, paths := []*zklock.Client{e.Client(), e.Client()}, manyPaths(e, 2)
+		rooms := []*testbed.Room{{T: e.T}, {T: e.T}}
 		visitBoth := func(ctx context.Context, token int64) error {
-			return errors.Join(rooms[0].visit(zklock.ModeExclusive, aMoment)(ctx, token), rooms[1].visit(zklock.ModeExclusive, aMoment)(ctx, token))
+			return errors.Join(rooms[0].Visit(zklock.ModeExclusive, testbed.AMoment)(ctx, token), rooms[1].Visit(zklock.ModeExclusive, testbed.AMoment)(ctx, token))
 		}
-		e.together(12, func(i int) error {
+		testbed.Together(e.T, 12, func(i int) error {
 			c := clients[i%2]
 			l, visit := c.All(paths), visitBoth
 			if single := i % 3; single < len(paths) {
-				l, visit = c.Mutex(paths[single]), rooms[single].visit(zklock.ModeExclusive, aMoment)
+				l, visit = c.Mutex(paths[single]), rooms[single].Visit(zklock.ModeExclusive, testbed.AMoment)
 			}
 			for range 10 {
-				if err := zklock.Do(e.ctx, l, visit); err != nil {
+				if err := zklock.Do(e.Ctx, l, visit); err != nil {
 					return err
 				}
 			}
@@ -128,38 +129,38 @@ func TestAllFencesEachOfItsPaths(t *testing.T) {
 }
 
 func TestAllIsRevokedAndLostWithAnyPath(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c, paths := e.client(), e.manyPaths(3)
+	onBoth(t, func(e *testbed.Env) {
+		c, paths := e.Client(), manyPaths(e, 3)
 		for _, path := range paths {
-			h := e.lock(c.All(paths))
-			e.NoError(c.Revoke(e.ctx, path))
-			e.await(h.Revoked(), "the revocation")
-			e.NoError(c.Break(e.ctx, path))
-			e.lost(h)
+			h := e.Lock(c.All(paths))
+			e.NoError(c.Revoke(e.Ctx, path))
+			testbed.Receive(e.T, h.Revoked(), "the revocation")
+			e.NoError(c.Break(e.Ctx, path))
+			testbed.RequireLost(e.T, h)
 			e.ErrorIs(h.Unlock(), zklock.ErrLost)
-			e.awaitNoTickets()
+			e.AwaitNoTickets()
 		}
 	})
 }
 
 func TestAllIsNotGrantedOnAPathThatItLostWhileWaiting(t *testing.T) {
-	onBoth(t, func(e *env) {
-		first, b := e.root+"/a", e.client()
-		blocker := e.lock(b.Mutex(e.path))
-		w := e.start(e.ctx, e.client().All([]string{first, e.path}, zklock.WithOwner("all")))
-		e.awaitOwner(b, "all")
-		thief := e.start(e.ctx, b.Mutex(first))
-		e.NoError(b.Break(e.ctx, first))
-		thief.granted()
-		e.eventually(func() error { // All hears of it, and goes back to the first path.
-			if contenders, err := b.Contenders(e.ctx, first); len(contenders) < 2 {
+	onBoth(t, func(e *testbed.Env) {
+		first, b := e.Root+"/a", e.Client()
+		blocker := e.Lock(b.Mutex(e.Path))
+		w := e.Start(e.Ctx, e.Client().All([]string{first, e.Path}, zklock.WithOwner("all")))
+		e.AwaitOwner(b, "all")
+		thief := e.Start(e.Ctx, b.Mutex(first))
+		e.NoError(b.Break(e.Ctx, first))
+		thief.Granted()
+		testbed.Eventually(e.T, func() error { // All hears of it, and goes back to the first path.
+			if contenders, err := b.Contenders(e.Ctx, first); len(contenders) < 2 {
 				return errors.Join(err, errors.New("All has not queued again"))
 			}
 			return nil
 		})
 		e.NoError(blocker.Unlock())
-		e.stillWaiting(w)
-		e.NoError(thief.hold.Unlock())
-		e.Greater(w.granted().Token(), thief.hold.Token())
+		e.StillWaiting(w)
+		e.NoError(thief.Hold.Unlock())
+		e.Greater(w.Granted().Token(), thief.Hold.Token())
 	})
 }

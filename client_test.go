@@ -4,30 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/conformance"
+	"github.com/zklock/zklock/internal/testbed/proxy"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/zklockfake"
 )
 
 func TestSessionTimeout(t *testing.T) {
-	onFake(t, func(e *env) {
-		e.Equal(30*time.Second, e.client().SessionTimeout())
-		e.Equal(7*time.Second, e.client(zklock.WithSessionTimeout(7*time.Second)).SessionTimeout())
+	onFake(t, func(e *testbed.Env) {
+		e.Equal(30*time.Second, e.Client().SessionTimeout())
+		e.Equal(7*time.Second, e.Client(zklock.WithSessionTimeout(7*time.Second)).SessionTimeout())
 	})
 }
 
 func TestChrootNamesTheSameLockAsTheFullPath(t *testing.T) {
-	onBoth(t, func(e *env) {
-		rooted, err := zklock.Connect(e.ctx, e.address+e.root, zklock.WithDialer(e.dial))
+	onBoth(t, func(e *testbed.Env) {
+		rooted, err := zklock.Connect(e.Ctx, e.Server.Address+e.Root, zklock.WithDialer(e.Server.Dial))
 		e.NoError(err)
-		e.t.Cleanup(func() { _ = rooted.Close() })
-		e.lock(rooted.Mutex("/lock"))
-		e.busy(e.client().Mutex(e.path))
-		locks, err := rooted.Locks(e.ctx, "/")
+		e.T.Cleanup(func() { _ = rooted.Close() })
+		e.Lock(rooted.Mutex("/lock"))
+		e.Busy(e.Client().Mutex(e.Path))
+		locks, err := rooted.Locks(e.Ctx, "/")
 		e.NoError(err)
 		e.Equal([]string{"/lock"}, locks)
 	})
@@ -35,27 +42,27 @@ func TestChrootNamesTheSameLockAsTheFullPath(t *testing.T) {
 
 func TestCloseRemovesTheClientsDirectories(t *testing.T) {
 	// Close spends only a moment on this, which a loaded real server may not answer in.
-	onFake(t, func(e *env) {
-		c := e.client()
-		for i, newLocker := range []lockerFunc{mutex, reader, semaphoreOf(2), allOfTwo} {
-			e.NoError(e.lock(newLocker(c, fmt.Sprint(e.path, i, "/key"))).Unlock())
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		for i, newLocker := range []testbed.NewLocker{mutex, reader, testbed.SemaphoreOf(2), allOfTwo} {
+			e.NoError(e.Lock(newLocker(c, fmt.Sprint(e.Path, i, "/key"))).Unlock())
 		}
 		e.NoError(c.Close())
-		e.Empty(e.nodes(e.root))
+		e.Empty(e.Tree.Nodes(e.Root))
 	})
 }
 
 func TestCloseGivesUpOnAHolderAfterItsGrace(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
-		h := e.lock(c.Mutex(e.path))
-		w := e.enqueue(e.client(), mutex, "waiter")
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		h := e.Lock(c.Mutex(e.Path))
+		w := e.Enqueue(e.Client(), mutex, "waiter")
 		start := time.Now()
-		e.within(closeGrace+promptly, func() {
-			e.together(3, func(int) error { return c.Close() })
-			w.granted()
+		e.Within(conformance.CloseGrace+testbed.Promptly, func() {
+			testbed.Together(e.T, 3, func(int) error { return c.Close() })
+			w.Granted()
 		})
-		e.GreaterOrEqual(time.Since(start), closeGrace)
+		e.GreaterOrEqual(time.Since(start), conformance.CloseGrace)
 		err := h.Unlock()
 		e.ErrorIs(err, zklock.ErrLost)
 		e.ErrorIs(err, zklock.ErrClosed)
@@ -63,44 +70,44 @@ func TestCloseGivesUpOnAHolderAfterItsGrace(t *testing.T) {
 }
 
 func TestShutdownCancelsHoldsWhenItsContextEnds(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
-		h := e.lock(c.Mutex(e.path))
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		h := e.Lock(c.Mutex(e.Path))
 		context.AfterFunc(h.Context(), func() { _ = h.Unlock() })
-		ctx, cancel := context.WithTimeout(e.ctx, aWhile)
+		ctx, cancel := context.WithTimeout(e.Ctx, testbed.AWhile)
 		defer cancel()
-		e.within(aWhile+promptly, func() { e.ErrorIs(c.Shutdown(ctx), context.DeadlineExceeded) })
+		e.Within(testbed.AWhile+testbed.Promptly, func() { e.ErrorIs(c.Shutdown(ctx), context.DeadlineExceeded) })
 		e.ErrorIs(context.Cause(h.Context()), zklock.ErrLost)
 		e.ErrorIs(context.Cause(h.Context()), zklock.ErrClosed)
-		e.free(e.client().Mutex(e.path))
+		e.Free(e.Client().Mutex(e.Path))
 	})
 }
 
 func TestShutdownLetsAHolderReenter(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
-		rm := c.ReentrantMutex(e.path)
-		h := e.lock(rm)
-		w := e.enqueue(c, mutex, "waiter")
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		rm := c.ReentrantMutex(e.Path)
+		h := e.Lock(rm)
+		w := e.Enqueue(c, mutex, "waiter")
 		done := make(chan error, 1)
-		go func() { done <- c.Shutdown(e.ctx) }()
-		w.failsWith(zklock.ErrClosed)
-		e.NoError(errors.Join(e.held(rm.Lock(h.Context())).Unlock(), h.Unlock(), <-done))
+		go func() { done <- c.Shutdown(e.Ctx) }()
+		w.FailsWith(zklock.ErrClosed)
+		e.NoError(errors.Join(e.Held(rm.Lock(h.Context())).Unlock(), h.Unlock(), <-done))
 	})
 }
 
 func TestInputAtTheLimitsWorks(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
 		owner := strings.Repeat("o", zklock.MaxOwnerBytes)
-		for i, newLocker := range []lockerFunc{mutex, semaphoreOf(1)} {
-			dir := fmt.Sprint(e.root, "/", i)
-			for _, e.path = range []string{
+		for i, newLocker := range []testbed.NewLocker{mutex, testbed.SemaphoreOf(1)} {
+			dir := fmt.Sprint(e.Root, "/", i)
+			for _, e.Path = range []string{
 				dir + strings.Repeat("x", zklock.MaxPathBytes-len(dir)),
 				dir + strings.Repeat("/x", zklock.MaxPathDepth-2),
 			} {
-				h := e.lock(newLocker(c, e.path, zklock.WithOwner(owner)))
-				e.awaitLine(c, owner+" holds")
+				h := e.Lock(newLocker(c, e.Path, zklock.WithOwner(owner)))
+				e.AwaitLine(c, owner+" holds")
 				e.NoError(h.Unlock())
 			}
 		}
@@ -108,47 +115,128 @@ func TestInputAtTheLimitsWorks(t *testing.T) {
 }
 
 func TestAllOfTheMostPathsWorks(t *testing.T) {
-	onFake(t, func(e *env) {
+	onFake(t, func(e *testbed.Env) {
 		// Together the owners are far more than one request may carry.
 		owner := zklock.WithOwner(strings.Repeat("o", zklock.MaxOwnerBytes))
-		h := e.lock(e.client().All(e.manyPaths(zklock.MaxAllPaths), owner))
-		e.Len(e.tickets(e.root), zklock.MaxAllPaths)
+		h := e.Lock(e.Client().All(manyPaths(e, zklock.MaxAllPaths), owner))
+		e.Len(e.Tree.Ephemerals(e.Root), zklock.MaxAllPaths)
 		e.NoError(h.Unlock())
 	})
 }
 
 func TestNodeBudgetIsSpreadOverSessionsAndThenRefused(t *testing.T) {
-	onFake(t, func(e *env) {
-		c := e.client()
-		dir := e.root + "/" + strings.Repeat("x", zklock.MaxPathBytes-100)
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		dir := e.Root + "/" + strings.Repeat("x", zklock.MaxPathBytes-100)
 		lock := func(i int) zklock.Locker { return c.Mutex(fmt.Sprint(dir, "/", i)) }
 		var holds []*zklock.Hold
 		for {
-			h, err := lock(len(holds)).Lock(e.ctx)
+			h, err := lock(len(holds)).Lock(e.Ctx)
 			if errors.Is(err, zklock.ErrTooLarge) {
 				break
 			}
-			holds = append(holds, e.held(h, err))
+			holds = append(holds, e.Held(h, err))
 			e.Less(len(holds)*len(dir), zklock.MaxNodeBytes)
 		}
 		e.Greater(len(holds)*zklock.MaxPathBytes, zklock.MaxNodeBytes*9/10)
 
 		bytesOf := map[int64]int{}
 		for i := range holds {
-			e.walk(fmt.Sprint(dir, "/", i), func(s *zk.Stat) bool {
-				bytesOf[s.EphemeralOwner] += len(dir)
-				return false
-			})
+			for session, nodes := range e.Tree.BySession(fmt.Sprint(dir, "/", i)) {
+				bytesOf[session] += len(nodes) * len(dir)
+			}
 		}
-		delete(bytesOf, 0)
 		for _, bytes := range bytesOf {
 			e.LessOrEqual(bytes, 512<<10)
 		}
 
 		e.NoError(holds[0].Unlock())
-		e.lock(lock(0))
+		e.Lock(lock(0))
 		for _, h := range holds[1:] {
 			e.NoError(h.Err())
 		}
 	})
+}
+
+// From 3.8.4 and 3.9.2 on, exists needs READ.
+func TestAnUnreadableRootShortensNoLease(t *testing.T) {
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		e.Link(c).Intercept(func(m *proxy.Message) {
+			if m.Code == wire.OpExists && m.Ops[0].Path == "/" {
+				m.Refuse(wire.NoAuth)
+			}
+		})
+		time.Sleep(c.SessionTimeout() * 5 / 6)
+		h := e.Held(c.Mutex(e.Path).TryLock(e.Ctx))
+		time.Sleep(2 * c.SessionTimeout())
+		e.NoError(h.Unlock())
+	})
+}
+
+// goroutinesInBubble counts those in the caller's synctest bubble, once all wait, by their outermost
+// function that is not the standard library's.
+func goroutinesInBubble() map[string]int {
+	synctest.Wait()
+	buffer := make([]byte, 4<<20)
+	stacks := string(buffer[:runtime.Stack(buffer, true)])
+	bubble := regexp.MustCompile(`synctest bubble \d+\]`).FindString(stacks) // The caller comes first.
+	outermost := regexp.MustCompile(`(?s)^.*\n(github\.com/[^\n]*)\(`)
+	counts := map[string]int{}
+	for stack := range strings.SplitSeq(stacks, "\n\n") {
+		if match := outermost.FindStringSubmatch(stack); match != nil && strings.Contains(stack, bubble) {
+			counts[match[1]]++
+		}
+	}
+	return counts
+}
+
+// It takes the stacks of the whole process, so it runs alone.
+func TestCancelledCallsLeaveNoGoroutinesWhenTheirSharedReadIsCutOff(t *testing.T) {
+	for range 20 { // the scheduler decides who sees the cut first
+		synctest.Test(t, func(t *testing.T) {
+			testbed.InMemory(zklockfake.New(t).Dial).Play(t, true, cancelCallsInAnOutage)
+		})
+	}
+}
+
+func cancelCallsInAnOutage(e *testbed.Env) {
+	c := e.Client()
+	link := e.Link(c)
+	crowd := func(round int) {
+		ctx := testbed.Context(e.T, time.Second)
+		testbed.Together(e.T, 60, func(i int) error {
+			if err := testbed.Pass(ctx, c.Mutex(fmt.Sprint(e.Path, round, "-", i))); !errors.Is(err, context.DeadlineExceeded) {
+				return err
+			}
+			return nil
+		})
+	}
+	atRest := func() map[string]int {
+		link.Heal()
+		e.NoError(c.Ping(e.Ctx))
+		time.Sleep(5 * time.Second) // Idle directories go.
+		return goroutinesInBubble()
+	}
+	crowd(0) // starts whatever a client starts on first use
+	idle := atRest()
+	e.NotEmpty(idle)
+	link.Cut()
+	time.Sleep(time.Second)
+	idleInAnOutage := goroutinesInBubble()
+	atRest()
+
+	var cut atomic.Bool
+	link.Intercept(func(m *proxy.Message) {
+		if m.Code == wire.OpMultiRead && len(m.Ops) > 1 && !cut.Swap(true) {
+			link.Cut()
+		}
+	})
+	for round := 1; !cut.Load(); round++ {
+		e.Less(round, 100, "no reads travelled together")
+		crowd(round)
+	}
+	time.Sleep(time.Second)
+	e.Equal(idleInAnOutage, goroutinesInBubble())
+	e.Equal(idle, atRest())
 }

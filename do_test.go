@@ -6,58 +6,59 @@ import (
 	"testing"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 var errWork = errors.New("the work failed")
 
 func TestDoHoldsTheLockAroundFn(t *testing.T) {
-	onBoth(t, func(e *env) {
-		own, rival := e.client().Mutex(e.path), e.client().Mutex(e.path)
+	onBoth(t, func(e *testbed.Env) {
+		own, rival := e.Client().Mutex(e.Path), e.Client().Mutex(e.Path)
 		for _, result := range []error{nil, errWork} {
 			var inside context.Context
-			err := zklock.Do(context.WithValue(e.ctx, testKey{}, "kept"), own, func(ctx context.Context, token int64) error {
+			err := zklock.Do(context.WithValue(e.Ctx, testKey{}, "kept"), own, func(ctx context.Context, token int64) error {
 				inside = ctx
 				e.Positive(token)
 				e.Equal("kept", ctx.Value(testKey{}))
-				e.busy(rival)
+				e.Busy(rival)
 				return result
 			})
 			e.ErrorIs(err, result)
 			e.NotErrorIs(err, zklock.ErrLost)
 			e.Error(inside.Err())
-			e.free(rival)
+			e.Free(rival)
 		}
 	})
 }
 
 func TestDoUnlocksWhenFnPanics(t *testing.T) {
-	onBoth(t, func(e *env) {
-		m := e.client().Mutex(e.path)
+	onBoth(t, func(e *testbed.Env) {
+		m := e.Client().Mutex(e.Path)
 		e.PanicsWithValue("boom", func() {
-			_ = zklock.Do(e.ctx, m, func(context.Context, int64) error { panic("boom") })
+			_ = zklock.Do(e.Ctx, m, func(context.Context, int64) error { panic("boom") })
 		})
-		e.free(e.client().Mutex(e.path))
+		e.Free(e.Client().Mutex(e.Path))
 	})
 }
 
 func TestDoSkipsFnWithoutTheLock(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
-		e.lock(c.Mutex(e.path))
-		err := zklock.Do(e.ctx, c.Mutex(e.path, zklock.WithMaxWait(0)), func(context.Context, int64) error { return errWork })
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		e.Lock(c.Mutex(e.Path))
+		err := zklock.Do(e.Ctx, c.Mutex(e.Path, zklock.WithMaxWait(0)), func(context.Context, int64) error { return errWork })
 		e.ErrorIs(err, zklock.ErrLocked)
 		e.NotErrorIs(err, errWork)
 	})
 }
 
 func TestDoEndsFnsContextWithTheCallers(t *testing.T) {
-	onBoth(t, func(e *env) {
-		ctx, cancel := context.WithCancel(e.ctx)
+	onBoth(t, func(e *testbed.Env) {
+		ctx, cancel := context.WithCancel(e.Ctx)
 		defer cancel()
-		err := zklock.Do(ctx, e.client().Mutex(e.path), func(ctx context.Context, _ int64) error {
+		err := zklock.Do(ctx, e.Client().Mutex(e.Path), func(ctx context.Context, _ int64) error {
 			cancel()
-			e.await(ctx.Done(), "fn's context to end")
-			e.busy(e.client().Mutex(e.path))
+			testbed.Receive(e.T, ctx.Done(), "fn's context to end")
+			e.Busy(e.Client().Mutex(e.Path))
 			return ctx.Err()
 		})
 		e.ErrorIs(err, context.Canceled)
@@ -66,12 +67,12 @@ func TestDoEndsFnsContextWithTheCallers(t *testing.T) {
 }
 
 func TestDoTellsLostWorkFromFinishedWork(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
 		loseThenReturn := func(result error) error {
-			return zklock.Do(e.ctx, c.Mutex(e.path), func(ctx context.Context, _ int64) error {
-				e.NoError(c.Break(e.ctx, e.path))
-				e.await(ctx.Done(), "fn's context to end")
+			return zklock.Do(e.Ctx, c.Mutex(e.Path), func(ctx context.Context, _ int64) error {
+				e.NoError(c.Break(e.Ctx, e.Path))
+				testbed.Receive(e.T, ctx.Done(), "fn's context to end")
 				e.ErrorIs(context.Cause(ctx), zklock.ErrLost)
 				return result
 			})
@@ -88,11 +89,11 @@ func TestDoTellsLostWorkFromFinishedWork(t *testing.T) {
 }
 
 func TestDoReentersThroughFnsContext(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c := e.client()
-		rm := c.ReentrantMutex(e.path)
-		e.NoError(zklock.Do(e.ctx, rm, func(ctx context.Context, outer int64) error {
-			_ = e.refused(ctx, c.Mutex(e.path).Lock, zklock.ErrDeadlock)
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		rm := c.ReentrantMutex(e.Path)
+		e.NoError(zklock.Do(e.Ctx, rm, func(ctx context.Context, outer int64) error {
+			_ = e.Refused(ctx, c.Mutex(e.Path).Lock, zklock.ErrDeadlock)
 			return zklock.Do(ctx, rm, func(_ context.Context, inner int64) error {
 				e.Equal(outer, inner)
 				return nil

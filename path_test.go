@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestPathLeavesOrdinaryKeysAlone(t *testing.T) {
@@ -23,15 +24,15 @@ func TestPathGivesEveryKeyALockOfItsOwn(t *testing.T) {
 		"🔒", "\ue000", "库存", "lock-0000000001", "lock0000000001", "read-0000000001", "_c_x-lock-0000000001",
 		"x__lock__0000000001", "_c_x-__WRIT__0000000001",
 	}
-	onBoth(t, func(e *env) {
-		c := e.client()
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
 		for _, key := range keys {
-			p := zklock.Path(e.path, key)
-			e.Equal(e.path, path.Dir(p), "key %q must be one segment", key)
-			e.held(c.Mutex(p).TryLock(e.ctx))
+			p := zklock.Path(e.Path, key)
+			e.Equal(e.Path, path.Dir(p), "key %q must be one segment", key)
+			e.Held(c.Mutex(p).TryLock(e.Ctx))
 		}
-		e.Empty(e.line(c), "no key may pass for a contender of the directory")
-		e.free(c.Mutex(e.path))
+		e.Empty(e.Line(c), "no key may pass for a contender of the directory")
+		e.Free(c.Mutex(e.Path))
 	})
 }
 

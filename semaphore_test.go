@@ -10,41 +10,42 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestSemaphoreGrantsExactlyItsLimit(t *testing.T) {
-	onBoth(t, func(e *env) {
-		a, b, three := e.client(), e.client(), semaphoreOf(3)
+	onBoth(t, func(e *testbed.Env) {
+		a, b, three := e.Client(), e.Client(), testbed.SemaphoreOf(3)
 		var permits []*zklock.Hold
-		for _, c := range []client{a, a, b} {
-			permits = append(permits, e.held(three(c, e.path, zklock.WithOwner("early")).TryLock(e.ctx)))
+		for _, c := range []*zklock.Client{a, a, b} {
+			permits = append(permits, e.Held(three(c, e.Path, zklock.WithOwner("early")).TryLock(e.Ctx)))
 		}
-		e.busy(three(a, e.path))
-		e.busy(three(b, e.path))
-		first, second := e.enqueue(a, three, "first"), e.enqueue(b, three, "second")
-		e.awaitLine(a, "early holds", "early holds", "early holds", "first waits", "second waits")
+		e.Busy(three(a, e.Path))
+		e.Busy(three(b, e.Path))
+		first, second := e.Enqueue(a, three, "first"), e.Enqueue(b, three, "second")
+		e.AwaitLine(a, "early holds", "early holds", "early holds", "first waits", "second waits")
 
 		e.NoError(permits[1].Unlock()) // Any permit will do, not only the oldest or the newest.
-		first.granted()
-		e.stillWaiting(second)
+		first.Granted()
+		e.StillWaiting(second)
 		e.NoError(permits[0].Unlock())
-		second.granted()
+		second.Granted()
 	})
 }
 
 func TestSemaphoreNeverExceedsItsLimit(t *testing.T) {
-	onBoth(t, func(e *env) {
+	onBoth(t, func(e *testbed.Env) {
 		const limit = 3
-		clients := []client{e.client(), e.client(), e.client()}
+		clients := []*zklock.Client{e.Client(), e.Client(), e.Client()}
 		var inside atomic.Int32
-		e.together(60, func(i int) error {
-			return zklock.Do(e.ctx, clients[i%len(clients)].Semaphore(e.path, limit), func(context.Context, int64) error {
+		testbed.Together(e.T, 60, func(i int) error {
+			return zklock.Do(e.Ctx, clients[i%len(clients)].Semaphore(e.Path, limit), func(context.Context, int64) error {
 				defer inside.Add(-1)
 				if n := inside.Add(1); n > limit {
 					return fmt.Errorf("%d holders at once", n)
 				}
 				for range 20 {
-					aMoment()
+					testbed.AMoment()
 				}
 				return nil
 			})
@@ -53,12 +54,12 @@ func TestSemaphoreNeverExceedsItsLimit(t *testing.T) {
 }
 
 func TestSimultaneousTryLocksGetOnePermit(t *testing.T) {
-	onBoth(t, func(e *env) {
-		clients := []client{e.client(), e.client(), e.client(), e.client()}
+	onBoth(t, func(e *testbed.Env) {
+		clients := []*zklock.Client{e.Client(), e.Client(), e.Client(), e.Client()}
 		for range 25 {
 			holds := make(chan *zklock.Hold, 20)
-			e.together(cap(holds), func(i int) error {
-				h, err := clients[i%len(clients)].Semaphore(e.path, 1).TryLock(e.ctx)
+			testbed.Together(e.T, cap(holds), func(i int) error {
+				h, err := clients[i%len(clients)].Semaphore(e.Path, 1).TryLock(e.Ctx)
 				if err == nil {
 					holds <- h
 				} else if !errors.Is(err, zklock.ErrLocked) {
@@ -68,67 +69,67 @@ func TestSimultaneousTryLocksGetOnePermit(t *testing.T) {
 			})
 			e.Len(holds, 1)
 			e.NoError((<-holds).Unlock())
-			e.awaitNoTickets()
+			e.AwaitNoTickets()
 		}
 	})
 }
 
 func TestSemaphoreRefusesAnotherLimit(t *testing.T) {
-	onBoth(t, func(e *env) {
-		a, b := e.client(), e.client()
-		h := e.lock(a.Semaphore(e.path, 2))
-		for _, l := range []zklock.Locker{b.Semaphore(e.path, 5), b.Semaphore(e.path, 1), a.Semaphore(e.path, 5)} {
-			e.Regexp(`\b2\b`, e.refused(e.ctx, l.Lock, zklock.ErrLimitMismatch).Error())
-			_ = e.refused(e.ctx, l.TryLock, zklock.ErrLimitMismatch)
+	onBoth(t, func(e *testbed.Env) {
+		a, b := e.Client(), e.Client()
+		h := e.Lock(a.Semaphore(e.Path, 2))
+		for _, l := range []zklock.Locker{b.Semaphore(e.Path, 5), b.Semaphore(e.Path, 1), a.Semaphore(e.Path, 5)} {
+			e.Regexp(`\b2\b`, e.Refused(e.Ctx, l.Lock, zklock.ErrLimitMismatch).Error())
+			_ = e.Refused(e.Ctx, l.TryLock, zklock.ErrLimitMismatch)
 		}
-		e.NoError(e.lock(b.Semaphore(e.path, 2)).Unlock())
+		e.NoError(e.Lock(b.Semaphore(e.Path, 2)).Unlock())
 		e.NoError(h.Unlock())
-		e.NoError(e.lock(b.Semaphore(e.path, 5)).Unlock(), "an idle semaphore has no limit")
+		e.NoError(e.Lock(b.Semaphore(e.Path, 5)).Unlock(), "an idle semaphore has no limit")
 	})
 }
 
 func TestSemaphoreRefusesBadArguments(t *testing.T) {
-	onFake(t, func(e *env) {
-		c := e.client()
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
 		for l, cause := range map[zklock.Locker]string{
-			c.Semaphore(e.path, 0):                     "limit",
-			c.Semaphore(e.path, -1):                    "limit",
-			c.Semaphore(e.path, 1, zklock.WithKazoo()): "(?i)kazoo",
+			c.Semaphore(e.Path, 0):                     "limit",
+			c.Semaphore(e.Path, -1):                    "limit",
+			c.Semaphore(e.Path, 1, zklock.WithKazoo()): "(?i)kazoo",
 		} {
-			_, err := l.Lock(e.ctx)
+			_, err := l.Lock(e.Ctx)
 			e.Error(err)
 			e.Regexp(cause, err.Error())
 		}
-		e.Empty(e.nodes(e.root))
+		e.Empty(e.Tree.Nodes(e.Root))
 	})
 }
 
 func TestSemaphoreCountsCuratorsLeasesAndWaitsAtItsGate(t *testing.T) {
-	onBoth(t, func(e *env) {
+	onBoth(t, func(e *testbed.Env) {
 		const id = "_c_0b7e5d1c-52f1-4c0e-9d53-6a1f0c9be7aa"
-		c, two := e.client(), semaphoreOf(2)
-		lease := e.create(e.path+"/leases/"+id+"-lease-", "", zk.FlagEphemeralSequential)
-		e.lock(two(c, e.path))
-		e.busy(two(c, e.path))
+		c, two := e.Client(), testbed.SemaphoreOf(2)
+		lease := e.Tree.Make(e.Path+"/leases/"+id+"-lease-", "", zk.FlagEphemeralSequential)
+		e.Lock(two(c, e.Path))
+		e.Busy(two(c, e.Path))
 
-		gate := e.create(e.path+"/locks/"+id+"-lock-", "", zk.FlagEphemeralSequential)
-		w := e.enqueue(c, two, "waiter")
-		e.remove(lease)
-		e.stillWaiting(w)
-		e.remove(gate)
-		w.granted()
+		gate := e.Tree.Make(e.Path+"/locks/"+id+"-lock-", "", zk.FlagEphemeralSequential)
+		w := e.Enqueue(c, two, "waiter")
+		e.Tree.Remove(lease)
+		e.StillWaiting(w)
+		e.Tree.Remove(gate)
+		w.Granted()
 	})
 }
 
 func TestBreakRemovesEveryPermit(t *testing.T) {
-	onBoth(t, func(e *env) {
-		c, two := e.client(), semaphoreOf(2)
-		permits := []*zklock.Hold{e.lock(two(c, e.path)), e.lock(two(e.client(), e.path))}
-		w := e.enqueue(c, two, "waiter")
-		e.NoError(c.Break(e.ctx, e.path))
+	onBoth(t, func(e *testbed.Env) {
+		c, two := e.Client(), testbed.SemaphoreOf(2)
+		permits := []*zklock.Hold{e.Lock(two(c, e.Path)), e.Lock(two(e.Client(), e.Path))}
+		w := e.Enqueue(c, two, "waiter")
+		e.NoError(c.Break(e.Ctx, e.Path))
 		for _, h := range permits {
-			e.lost(h)
+			testbed.RequireLost(e.T, h)
 		}
-		e.NoError(w.granted().Err())
+		e.NoError(w.Granted().Err())
 	})
 }

@@ -118,3 +118,11 @@ func (tr Tree) Remove(node string) {
 	tr.t.Helper()
 	require.NoError(tr.t, tr.Delete(node, -1), node)
 }
+
+// RemoveIfThere deletes a node, unless someone else has. It may be called from any goroutine.
+func (tr Tree) RemoveIfThere(node string) error {
+	if err := tr.Delete(node, -1); !errors.Is(err, zk.ErrNoNode) {
+		return err
+	}
+	return nil
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -28,7 +29,7 @@ func digest(user string) zk.ACL { return zk.DigestACL(zk.PermAll, user, password
 // requireDenied requires ErrPermission from call. Were the request retried, the context would end.
 func requireDenied[T any](t *testing.T, call func(context.Context) (T, error)) error {
 	t.Helper()
-	ctx := within(t, patience)
+	ctx := testbed.Context(t, testbed.Patience)
 	_, err := call(ctx)
 	require.ErrorIs(t, err, zklock.ErrPermission)
 	require.NotErrorIs(t, err, zklock.ErrUnavailable)
@@ -58,12 +59,12 @@ func TestCredentialsCloseWhatWeCreate(t *testing.T) {
 		connect(t, address, as("another")),
 		connect(t, address, zklock.WithDigestAuth("shop", "wrong")),
 	}
-	inspector := dialRaw(t)
+	inspector := testbed.Real(address).Tree(t)
 	require.NoError(t, inspector.AddAuth("digest", []byte("shop:"+password)))
 
-	eachLockType(t, func(t *testing.T, l lockType) {
-		path := newPath() + "/stock"
-		held := lock(t, l.on(owner, path))
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		path := testbed.NewPath() + "/stock"
+		held := testbed.Lock(t, l.New(owner, path))
 
 		contenders, err := owner.Contenders(t.Context(), path)
 		require.NoError(t, err)
@@ -75,24 +76,24 @@ func TestCredentialsCloseWhatWeCreate(t *testing.T) {
 		}
 
 		for _, outsider := range outsiders {
-			require.ErrorContains(t, requireDenied(t, l.on(outsider, path).Lock), path)
-			_ = requireDenied(t, l.on(outsider, path).TryLock)
+			require.ErrorContains(t, requireDenied(t, l.New(outsider, path).Lock), path)
+			_ = requireDenied(t, l.New(outsider, path).TryLock)
 			_ = requireDenied(t, func(ctx context.Context) ([]zklock.Contender, error) { return outsider.Contenders(ctx, path) })
 			require.ErrorIs(t, outsider.Revoke(t.Context(), path), zklock.ErrPermission)
 			require.ErrorIs(t, outsider.Break(t.Context(), path), zklock.ErrPermission)
 		}
-		_, err = l.rival(colleague, path).TryLock(t.Context())
+		_, err = l.Rival(colleague, path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 		require.NoError(t, held.Unlock())
-		require.NoError(t, lock(t, l.rival(colleague, path)).Unlock())
+		require.NoError(t, testbed.Lock(t, l.Rival(colleague, path)).Unlock())
 	})
 }
 
 func TestWithoutCredentialsWhatWeCreateIsOpen(t *testing.T) {
 	needServer(t)
-	path := newPath()
-	held := lock(t, connect(t, address).Mutex(path))
-	acl, _, err := dialRaw(t).GetACL(path)
+	path := testbed.NewPath()
+	held := testbed.Lock(t, connect(t, address).Mutex(path))
+	acl, _, err := testbed.Real(address).Tree(t).GetACL(path)
 	require.NoError(t, err)
 	assert.Equal(t, zk.WorldACL(zk.PermAll), acl)
 	require.NoError(t, held.Unlock())
@@ -108,10 +109,10 @@ func TestACLAdmitsWhomItNames(t *testing.T) {
 	)
 	shop, billing, onlooker := connect(t, address, as("shop"), acl), connect(t, address, acl, as("billing")), connect(t, address)
 
-	eachLockType(t, func(t *testing.T, l lockType) {
-		path := newPath()
-		held := lock(t, l.on(shop, path))
-		_, err := l.rival(billing, path).TryLock(t.Context())
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		path := testbed.NewPath()
+		held := testbed.Lock(t, l.New(shop, path))
+		_, err := l.Rival(billing, path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 		require.ErrorIs(t, billing.Revoke(t.Context(), path), zklock.ErrPermission)
 
@@ -119,11 +120,11 @@ func TestACLAdmitsWhomItNames(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, contenders)
 		assert.True(t, contenders[0].Holding)
-		_ = requireDenied(t, l.on(onlooker, path).Lock)
+		_ = requireDenied(t, l.New(onlooker, path).Lock)
 		require.ErrorIs(t, onlooker.Break(t.Context(), path), zklock.ErrPermission)
 
 		require.NoError(t, held.Unlock())
-		require.NoError(t, lock(t, l.rival(billing, path)).Unlock())
+		require.NoError(t, testbed.Lock(t, l.Rival(billing, path)).Unlock())
 	})
 }
 
@@ -134,14 +135,14 @@ func TestACLThatTheServerRefuses(t *testing.T) {
 		{Scheme: "misspelt", ID: "anyone", Perms: zklock.PermAll},
 	} {
 		client := connect(t, address, zklock.WithACL(entry))
-		require.ErrorContains(t, requireDenied(t, client.Mutex(newPath()).Lock), "ACL")
+		require.ErrorContains(t, requireDenied(t, client.Mutex(testbed.NewPath()).Lock), "ACL")
 	}
 }
 
 func TestDenialIsNotRetried(t *testing.T) {
 	needServer(t)
-	path := newPath()
-	_, err := dialRaw(t).Create(path, nil, 0, zk.WorldACL(zk.PermRead))
+	path := testbed.NewPath()
+	_, err := testbed.Real(address).Tree(t).Create(path, nil, 0, zk.WorldACL(zk.PermRead))
 	require.NoError(t, err)
 	link := newLink(t)
 	var attempts atomic.Int64
@@ -160,39 +161,39 @@ func TestDenialIsNotRetried(t *testing.T) {
 func TestCredentialsSurviveReconnectsAndExpiry(t *testing.T) {
 	needServer(t)
 	colleague := connect(t, address, as("shop"))
-	eachLockType(t, func(t *testing.T, l lockType) {
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
 		var logs logBook
 		link := newLink(t)
 		events, observer := observeConnection()
 		client := connect(t, link.Servers(), as("shop"), observer, logs.option())
 
 		// Only the credentials open this directory, and the colleague's hold keeps it there.
-		dir := newPath()
-		anchor := lock(t, colleague.Mutex(dir+"/anchor"))
+		dir := testbed.NewPath()
+		anchor := testbed.Lock(t, colleague.Mutex(dir+"/anchor"))
 		path := dir + "/stock"
 
 		for range 3 {
-			held := lock(t, l.on(client, path))
+			held := testbed.Lock(t, l.New(client, path))
 			link.Cut()
 			events.until(t, zklock.StateDisconnected)
 			require.NoError(t, held.Unlock()) // The node is left to the background.
 			link.Heal()
 			events.until(t, zklock.StateReconnected)
-			require.NoError(t, lock(t, l.rival(colleague, path)).Unlock())
+			require.NoError(t, testbed.Lock(t, l.Rival(colleague, path)).Unlock())
 		}
 
-		held := lock(t, l.on(client, path))
+		held := testbed.Lock(t, l.New(client, path))
 		link.Cut()
 		events.until(t, zklock.StateDisconnected)
 		require.NoError(t, link.Expire())
-		_, unavailable := l.on(client, dir+"/during").TryLock(t.Context())
+		_, unavailable := l.New(client, dir+"/during").TryLock(t.Context())
 		require.ErrorIs(t, unavailable, zklock.ErrUnavailable)
 		link.Heal()
 		events.until(t, zklock.StateExpired)
 		lost := held.Unlock()
 		require.ErrorIs(t, lost, zklock.ErrLost)
 
-		require.NoError(t, lock(t, l.on(client, dir+"/after")).Unlock())
+		require.NoError(t, testbed.Lock(t, l.New(client, dir+"/after")).Unlock())
 		awaitGone(t, dir+"/after")
 		require.NoError(t, anchor.Unlock())
 
@@ -203,8 +204,8 @@ func TestCredentialsSurviveReconnectsAndExpiry(t *testing.T) {
 
 func TestErrorsHoldNoCredentials(t *testing.T) {
 	needServer(t)
-	path := newPath()
-	_, err := dialRaw(t).Create(path, nil, 0, zk.WorldACL(zk.PermRead))
+	path := testbed.NewPath()
+	_, err := testbed.Real(address).Tree(t).Create(path, nil, 0, zk.WorldACL(zk.PermRead))
 	require.NoError(t, err)
 	_, refusing := deadAddresses(t)
 
@@ -212,9 +213,9 @@ func TestErrorsHoldNoCredentials(t *testing.T) {
 	for _, err := range []error{
 		requireDenied(t, connect(t, address, as("shop"), logs.option()).Mutex(path).Lock),
 		connectError(t, 200*time.Millisecond, refusing, as("shop"), logs.option()),
-		connectError(t, patience, address, zklock.WithDigestAuth("shop:"+password, "")),
-		connectError(t, patience, address, zklock.WithDigestAuth("shop", strings.Repeat(password, 1000))),
-		connectError(t, patience, "shop:"+password+"@"+address),
+		connectError(t, testbed.Patience, address, zklock.WithDigestAuth("shop:"+password, "")),
+		connectError(t, testbed.Patience, address, zklock.WithDigestAuth("shop", strings.Repeat(password, 1000))),
+		connectError(t, testbed.Patience, "shop:"+password+"@"+address),
 	} {
 		requireNoSecret(t, fmt.Sprintf("%+v", err))
 	}

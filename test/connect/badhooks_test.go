@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // A misdeed is what a bad hook does. One that blocks does so until pardon is closed.
@@ -88,7 +89,7 @@ func TestBadHooksHarmNoOtherLock(t *testing.T) {
 	} {
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				eachLockType(t, func(t *testing.T, l lockType) { testBadHooks(t, l, commit, operator) })
+				testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) { testBadHooks(t, l, commit, operator) })
 			})
 		})
 	}
@@ -96,7 +97,7 @@ func TestBadHooksHarmNoOtherLock(t *testing.T) {
 }
 
 // testBadHooks has every hook and the log handler of one client misbehave, while a bystander holds.
-func testBadHooks(t *testing.T, l lockType, commit misdeed, operator *zklock.Client) {
+func testBadHooks(t *testing.T, l testbed.LockType, commit misdeed, operator *zklock.Client) {
 	pardoned, pardon := context.WithCancel(t.Context())
 	defer pardon()
 	traps := map[string]*trap{}
@@ -111,33 +112,33 @@ func testBadHooks(t *testing.T, l lockType, commit misdeed, operator *zklock.Cli
 	link := newLink(t)
 	client := connect(t, link.Servers(), zklock.WithSessionTimeout(10*time.Second),
 		trappedHooks(traps["Connection"]), zklock.WithLogger(slog.New(trappedLog{slog.DiscardHandler})))
-	bystanderPath := newPath()
-	bystander := lock(t, l.on(client, bystanderPath))
+	bystanderPath := testbed.NewPath()
+	bystander := testbed.Lock(t, l.New(client, bystanderPath))
 
 	// These hooks have no hold of their own, so each gets a spare one as its victim.
 	for _, hook := range []string{"Waiting", "Granted", "GaveUp", "Connection"} {
-		traps[hook].arm(lock(t, l.on(client, newPath())))
+		traps[hook].arm(testbed.Lock(t, l.New(client, testbed.NewPath())))
 	}
 	var calls sync.WaitGroup
 	for _, hook := range []string{"Waiting", "Granted"} {
 		calls.Go(func() {
-			if held, err := l.on(client, newPath()).Lock(trapped(hook)); assert.NoError(t, err, hook) {
+			if held, err := l.New(client, testbed.NewPath()).Lock(trapped(hook)); assert.NoError(t, err, hook) {
 				assert.NoError(t, held.Unlock(), hook)
 			}
 		})
 	}
 	calls.Go(func() {
-		_, err := l.rival(client, bystanderPath).TryLock(trapped("GaveUp"))
+		_, err := l.Rival(client, bystanderPath).TryLock(trapped("GaveUp"))
 		assert.ErrorIs(t, err, zklock.ErrLocked)
 	})
 	for _, hook := range []string{"Waiting", "Granted", "GaveUp"} {
-		await(t, traps[hook].sprung)
+		testbed.Receive(t, traps[hook].sprung, "the hook")
 	}
 
 	// The victim of these is the very hold that they report on.
 	for _, hook := range []string{"Released", "Lost", "log"} {
-		path := newPath()
-		held, err := l.on(client, path).Lock(trapped(hook))
+		path := testbed.NewPath()
+		held, err := l.New(client, path).Lock(trapped(hook))
 		require.NoError(t, err)
 		traps[hook].arm(held)
 		if hook == "Released" {
@@ -145,11 +146,11 @@ func testBadHooks(t *testing.T, l lockType, commit misdeed, operator *zklock.Cli
 		} else {
 			require.NoError(t, operator.Break(t.Context(), path))
 		}
-		await(t, traps[hook].sprung)
+		testbed.Receive(t, traps[hook].sprung, "the hook")
 	}
 
 	link.Drop()
-	await(t, traps["Connection"].sprung)
+	testbed.Receive(t, traps["Connection"].sprung, "the hook")
 
 	// A lease that is not renewed runs out within half a session timeout.
 	select {
@@ -157,14 +158,14 @@ func testBadHooks(t *testing.T, l lockType, commit misdeed, operator *zklock.Cli
 		require.FailNow(t, "the bystander lost its lock", context.Cause(bystander.Context()))
 	case <-time.After(client.SessionTimeout() * 5 / 8):
 	}
-	require.NoError(t, lock(t, l.on(client, newPath())).Unlock())
+	require.NoError(t, testbed.Lock(t, l.New(client, testbed.NewPath())).Unlock())
 	require.NoError(t, bystander.Unlock())
-	require.NoError(t, lock(t, l.rival(operator, bystanderPath)).Unlock())
+	require.NoError(t, testbed.Lock(t, l.Rival(operator, bystanderPath)).Unlock())
 
 	pardon()
 	calls.Wait()
 	for _, tr := range traps {
 		_ = tr.victim.Unlock() // Some are lost and some unlocked already.
 	}
-	require.NoError(t, client.Shutdown(within(t, patience)), "a hold was left behind")
+	require.NoError(t, client.Shutdown(testbed.Context(t, testbed.Patience)), "a hold was left behind")
 }

@@ -1,11 +1,9 @@
 package connect
 
 import (
-	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -14,44 +12,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/proxy"
+	"github.com/zklock/zklock/internal/wire"
 )
 
-// A spy counts the requests that carry several reads, and can disguise them as
-// a kind that the server does not know.
-type spy struct {
-	disguise bool
-	batches  atomic.Int64
-	newest   atomic.Pointer[spiedConn]
-}
-
-type spiedConn struct {
-	net.Conn
-	spy     *spy
-	greeted bool
-}
-
-func (s *spy) option() zklock.Option {
-	return zklock.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
+// countBatches counts the requests that carry reads of several paths. The probe with which each
+// connection starts has only one.
+func countBatches(link *proxy.Proxy) *atomic.Int64 {
+	batches := new(atomic.Int64)
+	link.Intercept(func(m *proxy.Message) {
+		if m.Code == wire.OpMultiRead && slices.ContainsFunc(m.Ops, func(op wire.Op) bool { return op.Path != m.Ops[0].Path }) {
+			batches.Add(1)
 		}
-		spied := &spiedConn{Conn: conn, spy: s}
-		s.newest.Store(spied)
-		return spied, nil
 	})
-}
-
-func (c *spiedConn) Write(frames []byte) (int, error) {
-	const opcodeAt, multiRead, unknown = 8, 22, 99
-	for rest := frames; len(rest) > 0; rest, c.greeted = rest[4+binary.BigEndian.Uint32(rest):], true {
-		if c.greeted && binary.BigEndian.Uint32(rest[opcodeAt:]) == multiRead {
-			if c.spy.batches.Add(1); c.spy.disguise {
-				binary.BigEndian.PutUint32(rest[opcodeAt:], unknown)
-			}
-		}
-	}
-	return c.Conn.Write(frames)
+	return batches
 }
 
 const crowd = 96
@@ -66,25 +41,22 @@ func inCrowd(t *testing.T, root string, work func(i int, path string) error) {
 	require.NoError(t, group.Wait())
 }
 
-func passThrough(ctx context.Context, l zklock.Locker) error {
-	return zklock.Do(ctx, l, func(context.Context, int64) error { return nil })
-}
-
 func TestReadsThatTravelTogetherKeepTheirOwnOutcomes(t *testing.T) {
 	needServer(t)
-	ctx, root, watcher := within(t, patience), newPath(), new(spy)
-	client := connect(t, address, watcher.option())
+	ctx, root := testbed.Context(t, testbed.Patience), testbed.NewPath()
+	client, link := testbed.Real(address).Proxied(t)
+	batches := countBatches(link)
 	rival, private := connect(t, address), connect(t, address, as("alice"))
 	outcomes := []error{nil, zklock.ErrLocked, zklock.ErrPermission}
 	for i := range crowd {
 		if holder := []*zklock.Client{nil, rival, private}[i%3]; holder != nil {
-			defer lock(t, holder.Mutex(fmt.Sprint(root, "-", i), zklock.WithOwner(fmt.Sprint(i)))).Unlock()
+			defer testbed.Lock(t, holder.Mutex(fmt.Sprint(root, "-", i), zklock.WithOwner(fmt.Sprint(i)))).Unlock()
 		}
 	}
 
-	for round := 0; round < 3 || watcher.batches.Load() == 0; round++ {
+	for round := 0; round < 3 || batches.Load() == 0; round++ {
 		inCrowd(t, root, func(i int, path string) error {
-			if err := passThrough(ctx, client.Mutex(path, zklock.WithMaxWait(0))); !errors.Is(err, outcomes[i%3]) {
+			if err := testbed.Pass(ctx, client.Mutex(path, zklock.WithMaxWait(0))); !errors.Is(err, outcomes[i%3]) {
 				return fmt.Errorf("%s: want %w, got %w", path, outcomes[i%3], err)
 			}
 			if i%3 != 1 {
@@ -101,14 +73,15 @@ func TestReadsThatTravelTogetherKeepTheirOwnOutcomes(t *testing.T) {
 
 func TestReadsThatTravelTogetherSurviveReconnectsWithCredentials(t *testing.T) {
 	needServer(t)
-	ctx, root, watcher := within(t, patience), newPath(), new(spy)
-	client := connect(t, address, as("alice"), watcher.option())
-	for round := 0; round < 10 || watcher.batches.Load() == 0; round++ {
+	ctx, root := testbed.Context(t, testbed.Patience), testbed.NewPath()
+	client, link := testbed.Real(address).Proxied(t, as("alice"))
+	batches := countBatches(link)
+	for round := 0; round < 10 || batches.Load() == 0; round++ {
 		inCrowd(t, root, func(i int, path string) error {
 			if i == crowd/2 {
-				_ = watcher.newest.Load().Close() // it may have been closed already
+				link.Drop()
 			}
-			return passThrough(ctx, client.Mutex(path))
+			return testbed.Pass(ctx, client.Mutex(path))
 		})
 	}
 }
@@ -116,19 +89,28 @@ func TestReadsThatTravelTogetherSurviveReconnectsWithCredentials(t *testing.T) {
 // ZooKeeper 3.5 refuses a multiRead, and hangs up, as any server does with an unknown request.
 func TestAServerWithoutMultiReadCostsNoLock(t *testing.T) {
 	needServer(t)
-	ctx, root, watcher := within(t, patience), newPath(), &spy{disguise: true}
-	client := connect(t, address, watcher.option())
-	held := lock(t, client.Mutex(newPath()))
+	ctx, root := testbed.Context(t, testbed.Patience), testbed.NewPath()
+	link, through := testbed.Real(address).Proxy(t)
+	var batches atomic.Int64
+	link.Intercept(func(m *proxy.Message) {
+		if m.Code == wire.OpMultiRead {
+			const unknown = 99
+			batches.Add(1)
+			m.SetCode(unknown)
+		}
+	})
+	client := through.Connect(t)
+	held := testbed.Lock(t, client.Mutex(testbed.NewPath()))
 	load := func() {
-		inCrowd(t, root, func(_ int, path string) error { return passThrough(ctx, client.Mutex(path)) })
+		inCrowd(t, root, func(_ int, path string) error { return testbed.Pass(ctx, client.Mutex(path)) })
 	}
-	for watcher.batches.Load() == 0 {
+	for batches.Load() == 0 {
 		load()
 	}
-	refused := watcher.batches.Load()
+	refused := batches.Load()
 	for range 3 {
 		load()
 	}
-	assert.Equal(t, refused, watcher.batches.Load())
+	assert.Equal(t, refused, batches.Load())
 	assert.NoError(t, held.Unlock())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // routeOnly leads the given addresses to the test's server, and others nowhere.
@@ -48,8 +49,8 @@ func TestPastedConnectStrings(t *testing.T) {
 		{"zk://zk1.test, zk2.test/apps/shop/\n", two, "/apps/shop"},
 	} {
 		t.Run(tt.text, func(t *testing.T) {
-			path := newPath()
-			held := lock(t, connect(t, tt.text, routeOnly(t, tt.servers...)).Mutex(path))
+			path := testbed.NewPath()
+			held := testbed.Lock(t, connect(t, tt.text, routeOnly(t, tt.servers...)).Mutex(path))
 			_, err := direct.Mutex(tt.chroot + path).TryLock(t.Context())
 			require.ErrorIs(t, err, zklock.ErrLocked)
 			require.NoError(t, held.Unlock())
@@ -69,7 +70,7 @@ func TestBadConnectStringsNameTheCause(t *testing.T) {
 		"zk1.test:2181;zk2.test:21": "commas",
 		"shop:hunter2@zk1.test":     "WithDigestAuth",
 	} {
-		err := connectError(t, patience, text, routeOnly(t))
+		err := connectError(t, testbed.Patience, text, routeOnly(t))
 		require.ErrorContains(t, err, cause)
 		require.NotErrorIs(t, err, zklock.ErrUnavailable)
 		assert.NotContains(t, err.Error(), "hunter2")
@@ -79,40 +80,40 @@ func TestBadConnectStringsNameTheCause(t *testing.T) {
 func TestChroot(t *testing.T) {
 	needServer(t)
 	direct := connect(t, address)
-	eachLockType(t, func(t *testing.T, l lockType) {
-		chroot, path := newPath()+"/shop", newPath()
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		chroot, path := testbed.NewPath()+"/shop", testbed.NewPath()
 		inside := connect(t, address+chroot)
-		held := lock(t, l.on(inside, path))
+		held := testbed.Lock(t, l.New(inside, path))
 
-		_, err := l.rival(direct, chroot+path).TryLock(t.Context())
+		_, err := l.Rival(direct, chroot+path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
-		require.NoError(t, lock(t, l.rival(direct, path)).Unlock())
+		require.NoError(t, testbed.Lock(t, l.Rival(direct, path)).Unlock())
 
 		locks, err := inside.Locks(t.Context(), "/")
 		require.NoError(t, err)
-		assert.Equal(t, l.paths(path), locks)
+		assert.Equal(t, l.Paths(path), locks)
 		contenders, err := inside.Contenders(t.Context(), path)
 		require.NoError(t, err)
 		assert.Len(t, contenders, 1)
 
 		require.NoError(t, inside.Revoke(t.Context(), path))
-		await(t, held.Revoked())
+		testbed.Receive(t, held.Revoked(), "the revocation")
 		require.NoError(t, inside.Break(t.Context(), path))
-		await(t, held.Context().Done())
+		testbed.Receive(t, held.Context().Done(), "the loss")
 		require.ErrorIs(t, held.Unlock(), zklock.ErrLost)
 	})
 }
 
 func TestChrootMadeByAnOperatorOutlivesTheClient(t *testing.T) {
 	needServer(t)
-	chroot := newPath()
+	chroot := testbed.NewPath()
 	require.NoError(t, server.Create(chroot, nil))
 
 	client := connect(t, address+chroot)
-	require.NoError(t, lock(t, client.Mutex("/locks/stock")).Unlock())
+	require.NoError(t, testbed.Lock(t, client.Mutex("/locks/stock")).Unlock())
 	require.NoError(t, client.Close())
 
-	children, _, err := dialRaw(t).Children(chroot)
+	children, _, err := testbed.Real(address).Tree(t).Children(chroot)
 	require.NoError(t, err)
 	assert.Empty(t, children)
 }

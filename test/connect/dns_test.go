@@ -8,18 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestNameMovesToANewAddress(t *testing.T) {
 	needServer(t)
-	eachLockType(t, func(t *testing.T, l lockType) {
-		name := "moving-" + l.name + ".test"
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		name := "moving-" + l.Name + ".test"
 		old := newRelay(t, 11, 0)
 		dns.set(name, old.Addr())
 		events, observer := observeConnection()
 		client := connect(t, fmt.Sprintf("%s:%d", name, old.Port()), observer)
 		first := events.next(t, zklock.StateConnected)
-		held := lock(t, l.on(client, newPath()))
+		held := testbed.Lock(t, l.New(client, testbed.NewPath()))
 
 		fresh := newRelay(t, 12, old.Port())
 		dns.set(name, fresh.Addr())
@@ -41,7 +42,7 @@ func TestDeadNamesDoNotStopTheRest(t *testing.T) {
 	// Each client tries the servers in an order of its own.
 	for range 10 {
 		client := connect(t, servers)
-		require.NoError(t, lock(t, client.Mutex(newPath())).Unlock())
+		require.NoError(t, testbed.Lock(t, client.Mutex(testbed.NewPath())).Unlock())
 		require.NoError(t, client.Close())
 	}
 }
@@ -59,7 +60,7 @@ func TestNameWithSeveralAddressesIsSeveralServers(t *testing.T) {
 
 	events, observer := observeConnection()
 	client := connect(t, name, observer)
-	held := lock(t, client.Mutex(newPath()))
+	held := testbed.Lock(t, client.Mutex(testbed.NewPath()))
 	current := events.next(t, zklock.StateConnected).Server
 	for len(unused) > 1 {
 		require.Contains(t, unused, current)
@@ -77,7 +78,7 @@ func TestOutageOfDNSCostsNoLock(t *testing.T) {
 	dns.set("forgotten.test", before.Addr())
 	events, observer := observeConnection()
 	client := connect(t, fmt.Sprintf("forgotten.test:%d", before.Port()), observer)
-	held := lock(t, client.Mutex(newPath()))
+	held := testbed.Lock(t, client.Mutex(testbed.NewPath()))
 
 	dns.set("forgotten.test")
 	before.stop()

@@ -1,72 +1,19 @@
 package connect
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
-
-// patience bounds every wait for something that must happen.
-const patience = time.Minute
-
-// A lockType makes one kind of lock below a path of the test's.
-type lockType struct {
-	name string
-	kind zklock.Kind
-	mode zklock.Mode
-	on   func(c *zklock.Client, path string) zklock.Locker
-}
-
-var lockTypes = []lockType{
-	{"Mutex", zklock.KindMutex, zklock.ModeExclusive,
-		func(c *zklock.Client, path string) zklock.Locker { return c.Mutex(path) }},
-	{"ReentrantMutex", zklock.KindReentrantMutex, zklock.ModeExclusive,
-		func(c *zklock.Client, path string) zklock.Locker { return c.ReentrantMutex(path) }},
-	{"Writer", zklock.KindRWMutex, zklock.ModeExclusive,
-		func(c *zklock.Client, path string) zklock.Locker { return c.RWMutex(path) }},
-	{"Reader", zklock.KindRWMutex, zklock.ModeShared,
-		func(c *zklock.Client, path string) zklock.Locker { return c.RWMutex(path).RLocker() }},
-	{"Semaphore", zklock.KindSemaphore, zklock.ModePermit,
-		func(c *zklock.Client, path string) zklock.Locker { return c.Semaphore(path, 1) }},
-	{"All", zklock.KindAll, zklock.ModeExclusive,
-		func(c *zklock.Client, path string) zklock.Locker { return c.All([]string{path, path + "-too"}) }},
-}
-
-// paths returns what on(c, path) locks.
-func (l lockType) paths(path string) []string {
-	if l.kind == zklock.KindAll {
-		return []string{path, path + "-too"}
-	}
-	return []string{path}
-}
-
-// rival returns a lock that conflicts with on(c, path).
-func (l lockType) rival(c *zklock.Client, path string) zklock.Locker {
-	if l.mode == zklock.ModeShared {
-		return c.RWMutex(path)
-	}
-	return l.on(c, path)
-}
-
-// eachLockType runs test for all lock types at once, whatever the -parallel flag allows.
-func eachLockType(t *testing.T, test func(*testing.T, lockType)) {
-	t.Helper()
-	var running sync.WaitGroup
-	for _, l := range lockTypes {
-		running.Go(func() { t.Run(l.name, func(t *testing.T) { test(t, l) }) })
-	}
-	running.Wait()
-}
 
 func needServer(t *testing.T) {
 	t.Helper()
@@ -76,30 +23,15 @@ func needServer(t *testing.T) {
 	t.Parallel()
 }
 
-var paths atomic.Int64
-
-// newPath returns a path directly below the root that no other test uses.
-func newPath() string { return fmt.Sprintf("/production-%d-lock", paths.Add(1)) }
-
-func within(t *testing.T, limit time.Duration) context.Context {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func connect(t *testing.T, servers string, opts ...zklock.Option) *zklock.Client {
 	t.Helper()
-	client, err := zklock.Connect(within(t, patience), servers, opts...)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, client.Close()) })
-	return client
+	return testbed.Real(servers).Connect(t, opts...)
 }
 
 // connectError returns why Connect fails within limit.
 func connectError(t *testing.T, limit time.Duration, servers string, opts ...zklock.Option) error {
 	t.Helper()
-	client, err := zklock.Connect(within(t, limit), servers, opts...)
+	client, err := zklock.Connect(testbed.Context(t, limit), servers, opts...)
 	if err == nil {
 		require.NoError(t, client.Close())
 	}
@@ -107,37 +39,11 @@ func connectError(t *testing.T, limit time.Duration, servers string, opts ...zkl
 	return err
 }
 
-func lock(t *testing.T, l zklock.Locker) *zklock.Hold {
-	t.Helper()
-	held, err := l.Lock(within(t, patience))
-	require.NoError(t, err)
-	return held
-}
-
-func await[T any](t *testing.T, c <-chan T) T {
-	t.Helper()
-	select {
-	case v := <-c:
-		return v
-	case <-time.After(patience):
-		require.FailNow(t, "still waiting")
-		panic("unreachable")
-	}
-}
-
-func eventually(t *testing.T, condition func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, condition, patience, 10*time.Millisecond)
-}
-
 // awaitGone waits until the server has no node at path.
 func awaitGone(t *testing.T, path string) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) {
-		exists, err := server.Exists(path)
-		require.NoError(c, err)
-		assert.False(c, exists, path)
-	})
+	tree := testbed.Real(address).Tree(t)
+	testbed.Await(t, path+" to go", func() bool { return !tree.Has(path) })
 }
 
 // connectionEvents receives a client's events.
@@ -151,7 +57,7 @@ func observeConnection() (connectionEvents, zklock.Option) {
 // next requires that the next event is state, and returns it.
 func (events connectionEvents) next(t *testing.T, state zklock.ConnectionState) zklock.ConnectionEvent {
 	t.Helper()
-	event := await(t, events)
+	event := testbed.Receive(t, events, "an event")
 	require.Equal(t, state, event.State, "%+v", event)
 	return event
 }
@@ -160,7 +66,7 @@ func (events connectionEvents) next(t *testing.T, state zklock.ConnectionState) 
 func (events connectionEvents) until(t *testing.T, state zklock.ConnectionState) zklock.ConnectionEvent {
 	t.Helper()
 	for {
-		if event := await(t, events); event.State == state {
+		if event := testbed.Receive(t, events, "an event"); event.State == state {
 			return event
 		}
 	}
@@ -191,5 +97,10 @@ func (b *logBook) String() string {
 // await waits for a line that matches pattern.
 func (b *logBook) await(t *testing.T, pattern string) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) { assert.Regexp(c, pattern, b.String()) })
+	testbed.Eventually(t, func() error {
+		if text := b.String(); !regexp.MustCompile(pattern).MatchString(text) {
+			return fmt.Errorf("no %q in %q", pattern, text)
+		}
+		return nil
+	})
 }

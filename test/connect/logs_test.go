@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestLogsAreQuietWhenAllIsWell(t *testing.T) {
@@ -15,13 +16,13 @@ func TestLogsAreQuietWhenAllIsWell(t *testing.T) {
 	var logs logBook
 	client, other := connect(t, address, logs.option()), connect(t, address, logs.option())
 
-	eachLockType(t, func(t *testing.T, l lockType) {
-		path := newPath()
-		held := lock(t, l.on(client, path))
-		_, err := l.rival(other, path).TryLock(t.Context())
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		path := testbed.NewPath()
+		held := testbed.Lock(t, l.New(client, path))
+		_, err := l.Rival(other, path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 		require.NoError(t, held.Unlock())
-		require.NoError(t, lock(t, l.rival(other, path)).Unlock())
+		require.NoError(t, testbed.Lock(t, l.Rival(other, path)).Unlock())
 	})
 	require.NoError(t, client.Ping(t.Context()))
 	require.NoError(t, client.Shutdown(t.Context()))
@@ -32,13 +33,13 @@ func TestLogsAreQuietWhenAllIsWell(t *testing.T) {
 func TestLogsNameALostLock(t *testing.T) {
 	needServer(t)
 	operator := connect(t, address)
-	eachLockType(t, func(t *testing.T, l lockType) {
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
 		var logs logBook
-		path := newPath()
-		held := lock(t, l.on(connect(t, address, logs.option()), path))
+		path := testbed.NewPath()
+		held := testbed.Lock(t, l.New(connect(t, address, logs.option()), path))
 
 		require.NoError(t, operator.Break(t.Context(), path))
-		logs.await(t, "level=ERROR .*lock lost.*"+path+".* kind="+string(l.kind)+" error=.*removed")
+		logs.await(t, "level=ERROR .*lock lost.*"+path+".* kind="+string(l.Kind)+" error=.*removed")
 		require.ErrorIs(t, held.Unlock(), zklock.ErrLost)
 	})
 }

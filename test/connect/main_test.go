@@ -4,11 +4,9 @@ import (
 	"context"
 	"flag"
 	"log"
-	"log/slog"
 	"net"
 	"testing"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -56,13 +54,4 @@ func newLink(t *testing.T) *zklocktest.Link {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, link.Close()) })
 	return link
-}
-
-// dialRaw connects without zklock, to see and set what its API does not show.
-func dialRaw(t *testing.T) *zk.Conn {
-	t.Helper()
-	conn, _, err := zk.Connect([]string{address}, patience, zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)))
-	require.NoError(t, err)
-	t.Cleanup(conn.Close)
-	return conn
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // A hookCall is the arguments of one call of a hook.
@@ -59,7 +60,7 @@ func observeLocks() (hookCalls, zklock.Option) {
 
 func (calls hookCalls) next(t *testing.T, hook, trail string, lock zklock.LockInfo) hookCall {
 	t.Helper()
-	call := await(t, calls)
+	call := testbed.Receive(t, calls, hook)
 	require.Equal(t, hook, call.hook)
 	assert.Equal(t, trail, call.trail, hook)
 	assert.Equal(t, lock, call.lock, hook)
@@ -74,13 +75,13 @@ type observed struct {
 	info zklock.LockInfo
 }
 
-func eachObserved(t *testing.T, test func(t *testing.T, l lockType, o observed)) {
+func eachObserved(t *testing.T, test func(t *testing.T, l testbed.LockType, o observed)) {
 	t.Helper()
 	needServer(t)
-	eachLockType(t, func(t *testing.T, l lockType) {
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
 		calls, observer := observeLocks()
-		client, path := connect(t, address, observer), newPath()
-		test(t, l, observed{calls, l.on(client, path), path, zklock.LockInfo{Kind: l.kind, Mode: l.mode, Paths: l.paths(path)}})
+		client, path := connect(t, address, observer), testbed.NewPath()
+		test(t, l, observed{calls, l.New(client, path), path, zklock.LockInfo{Kind: l.Kind, Mode: l.Mode, Paths: l.Paths(path)}})
 		require.NoError(t, client.Close())
 		assert.Empty(t, calls, "further calls")
 	})
@@ -88,8 +89,8 @@ func eachObserved(t *testing.T, test func(t *testing.T, l lockType, o observed))
 
 func TestObserverSeesAWaitAndAHold(t *testing.T) {
 	const span = 30 * time.Millisecond
-	eachObserved(t, func(t *testing.T, l lockType, o observed) {
-		rival := lock(t, l.rival(connect(t, address), o.path))
+	eachObserved(t, func(t *testing.T, l testbed.LockType, o observed) {
+		rival := testbed.Lock(t, l.Rival(connect(t, address), o.path))
 		began := time.Now()
 		entered := make(chan *zklock.Hold, 1)
 		go func() {
@@ -101,7 +102,7 @@ func TestObserverSeesAWaitAndAHold(t *testing.T) {
 		time.Sleep(span)
 		require.NoError(t, rival.Unlock())
 
-		held := await(t, entered)
+		held := testbed.Receive(t, entered, "the lock")
 		require.NotNil(t, held)
 		granted := o.next(t, "Granted", "caller/waiting", o.info)
 		assert.Equal(t, held.Token(), granted.token)
@@ -119,10 +120,10 @@ func TestObserverSeesAWaitAndAHold(t *testing.T) {
 }
 
 func TestObserverSeesCallsThatGiveUp(t *testing.T) {
-	eachObserved(t, func(t *testing.T, l lockType, o observed) {
-		rival := lock(t, l.rival(connect(t, address), o.path))
+	eachObserved(t, func(t *testing.T, l testbed.LockType, o observed) {
+		rival := testbed.Lock(t, l.Rival(connect(t, address), o.path))
 
-		_, err := o.Lock(within(t, 30*time.Millisecond))
+		_, err := o.Lock(testbed.Context(t, 30*time.Millisecond))
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		o.next(t, "Waiting", "", o.info)
 		assert.Equal(t, err, o.next(t, "GaveUp", "/waiting", o.info).err)
@@ -137,8 +138,8 @@ func TestObserverSeesCallsThatGiveUp(t *testing.T) {
 }
 
 func TestObserverSeesALoss(t *testing.T) {
-	eachObserved(t, func(t *testing.T, _ lockType, o observed) {
-		held := lock(t, o)
+	eachObserved(t, func(t *testing.T, _ testbed.LockType, o observed) {
+		held := testbed.Lock(t, o)
 		o.next(t, "Waiting", "", o.info)
 		o.next(t, "Granted", "/waiting", o.info)
 
@@ -153,7 +154,7 @@ func TestObserversAreChained(t *testing.T) {
 	needServer(t)
 	_, first := observeLocks()
 	_, second := observeLocks()
-	held := lock(t, connect(t, address, first, zklock.WithObserver(zklock.Observer{}), second).Mutex(newPath()))
+	held := testbed.Lock(t, connect(t, address, first, zklock.WithObserver(zklock.Observer{}), second).Mutex(testbed.NewPath()))
 	assert.Equal(t, "/waiting/waiting/granted/granted", trail(held.Context()))
 	require.NoError(t, held.Unlock())
 }
@@ -166,12 +167,12 @@ func TestConnectionEvents(t *testing.T) {
 	first := events.next(t, zklock.StateConnected)
 	assert.Equal(t, link.Servers(), first.Server)
 
-	path := newPath()
-	held := lock(t, client.Mutex(path))
+	path := testbed.NewPath()
+	held := testbed.Lock(t, client.Mutex(path))
 	contenders, err := client.Contenders(t.Context(), path)
 	require.NoError(t, err)
 	require.Len(t, contenders, 1)
-	_, node, err := dialRaw(t).Get(contenders[0].Node)
+	_, node, err := testbed.Real(address).Tree(t).Get(contenders[0].Node)
 	require.NoError(t, err)
 	assert.Equal(t, node.EphemeralOwner, first.SessionID)
 

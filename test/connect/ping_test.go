@@ -8,19 +8,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
 // requirePingFailsDuring shows that Ping succeeds before and after an outage, and not in it.
 func requirePingFailsDuring(t *testing.T, client *zklock.Client, begin, end func()) {
 	t.Helper()
-	require.NoError(t, client.Ping(within(t, patience)))
+	require.NoError(t, client.Ping(testbed.Context(t, testbed.Patience)))
 	begin()
-	err := client.Ping(within(t, time.Second))
+	err := client.Ping(testbed.Context(t, time.Second))
 	require.ErrorIs(t, err, zklock.ErrUnavailable)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	end()
-	require.NoError(t, client.Ping(within(t, patience)))
+	require.NoError(t, client.Ping(testbed.Context(t, testbed.Patience)))
 }
 
 func TestPingWithASilentServer(t *testing.T) {

@@ -1,14 +1,13 @@
 package connect
 
 import (
-	"context"
-	"io"
 	"net"
 	"net/netip"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock/internal/testbed/proxy"
 )
 
 // A relay makes the server appear at a chosen loopback address. The addresses of one name all have
@@ -23,45 +22,17 @@ func newRelay(t *testing.T, host byte, port uint16) relay {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback(host), port)))
 	require.NoError(t, err)
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			running.Go(func() { forward(ctx, near) })
-		}
-	})
+	carrier := proxy.New(nil)
+	carrier.Serve(listener, address)
 	stop := func() {
 		_ = listener.Close()
-		cancel()
-		running.Wait()
+		carrier.Close()
 	}
 	t.Cleanup(stop)
 	return relay{netip.MustParseAddrPort(listener.Addr().String()), stop}
 }
 
 func loopback(host byte) netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, host}) }
-
-func forward(ctx context.Context, near net.Conn) {
-	defer near.Close()
-	far, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return
-	}
-	defer far.Close()
-	ctx, broken := context.WithCancel(ctx)
-	defer broken()
-	for _, ends := range [][2]net.Conn{{near, far}, {far, near}} {
-		go func() {
-			defer broken()
-			_, _ = io.Copy(ends[0], ends[1])
-		}()
-	}
-	<-ctx.Done()
-}
 
 // deadAddresses returns an address that accepts connections and never answers, and one that refuses
 // them. The second is the near end of a connection to the first, so nobody else can listen there.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -27,16 +31,17 @@ func secureAt(host string) string { return strings.Replace(server.TLS().Servers,
 func requireRefusal(t *testing.T, reason, servers string, opts ...zklock.Option) {
 	t.Helper()
 	limit := 250 * time.Millisecond
-	eventually(t, func(c *assert.CollectT) {
+	testbed.Eventually(t, func() error {
 		limit *= 2
-		client, err := zklock.Connect(within(t, limit), servers, opts...)
+		client, err := zklock.Connect(testbed.Context(t, limit), servers, opts...)
 		if err == nil {
-			t.Errorf("connected to %s", servers)
-			assert.NoError(t, client.Close())
-			return
+			require.NoError(t, client.Close())
 		}
-		require.ErrorIs(c, err, zklock.ErrUnavailable)
-		assert.Regexp(c, reason, err.Error())
+		require.Error(t, err, "connected to %s", servers)
+		if !errors.Is(err, zklock.ErrUnavailable) || !regexp.MustCompile(reason).MatchString(err.Error()) {
+			return fmt.Errorf("want ErrUnavailable with %q, got %w", reason, err)
+		}
+		return nil
 	})
 }
 
@@ -48,12 +53,12 @@ func TestTLS(t *testing.T) {
 	anonymous.Certificates = nil
 	events, observer := observeConnection()
 	client := connect(t, secure.Servers, zklock.WithTLS(anonymous), observer)
-	path := newPath()
-	require.NoError(t, lock(t, client.Mutex(path)).Unlock())
+	path := testbed.NewPath()
+	require.NoError(t, testbed.Lock(t, client.Mutex(path)).Unlock())
 
 	require.NoError(t, ensemble.Restart(0))
 	events.until(t, zklock.StateReconnected)
-	require.NoError(t, lock(t, client.Mutex(path)).Unlock())
+	require.NoError(t, testbed.Lock(t, client.Mutex(path)).Unlock())
 
 	// This identity comes from an authority that the shared server does not know.
 	stranger := server.TLS().Config.Clone()
@@ -66,10 +71,10 @@ func TestTLS(t *testing.T) {
 func TestMutualTLS(t *testing.T) {
 	needServer(t)
 	secure, plain := connect(t, server.TLS().Servers, zklock.WithTLS(server.TLS().Config), as("shop")), connect(t, address, as("shop"))
-	eachLockType(t, func(t *testing.T, l lockType) {
-		path := newPath()
-		held := lock(t, l.on(secure, path))
-		_, err := l.rival(plain, path).TryLock(t.Context())
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, l testbed.LockType) {
+		path := testbed.NewPath()
+		held := testbed.Lock(t, l.New(secure, path))
+		_, err := l.Rival(plain, path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 		require.NoError(t, held.Unlock())
 	})
@@ -87,7 +92,7 @@ func TestCertificateIsCheckedAgainstTheHostsName(t *testing.T) {
 	needServer(t)
 	dns.set("impostor.test", loopback(1))
 	for _, host := range []string{"impostor.test", "127.0.0.1"} {
-		err := connectError(t, patience, secureAt(host), zklock.WithTLS(server.TLS().Config))
+		err := connectError(t, testbed.Patience, secureAt(host), zklock.WithTLS(server.TLS().Config))
 		var wrongName x509.HostnameError
 		require.ErrorAs(t, err, &wrongName)
 		assert.Equal(t, host, wrongName.Host)
@@ -101,7 +106,7 @@ func TestCertificateIsCheckedAgainstTheHostsName(t *testing.T) {
 func TestUntrustedCertificateFailsAtOnce(t *testing.T) {
 	needServer(t)
 	for _, config := range []*tls.Config{trustingNobody(), nil} {
-		err := connectError(t, patience, server.TLS().Servers, zklock.WithTLS(config))
+		err := connectError(t, testbed.Patience, server.TLS().Servers, zklock.WithTLS(config))
 		require.ErrorIs(t, err, zklock.ErrUnavailable)
 		require.ErrorAs(t, err, new(x509.UnknownAuthorityError))
 		require.NotErrorIs(t, err, context.DeadlineExceeded)

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -20,8 +18,8 @@ import (
 // every earlier hold has ended and that the token has risen.
 type arena struct {
 	t    *testing.T
-	tree tree
-	kind lockType
+	tree testbed.Tree
+	kind testbed.LockType
 	path string
 
 	mu    sync.Mutex
@@ -29,44 +27,27 @@ type arena struct {
 	token int64
 }
 
-var paths atomic.Int64
-
-func newPath() string { return fmt.Sprintf("/lock%d", paths.Add(1)) }
-
-func newArena(t *testing.T, tree tree, kind lockType) *arena {
-	return &arena{t: t, tree: tree, kind: kind, path: newPath()}
-}
-
-// An attempt is a Lock that runs in the background.
-type attempt struct {
-	t      *testing.T
-	cancel context.CancelFunc
-	done   chan struct{}
-
-	// Final once done is closed.
-	hold *zklock.Hold
-	err  error
-	foul error
+func newArena(t *testing.T, tree testbed.Tree, kind testbed.LockType) *arena {
+	return &arena{t: t, tree: tree.For(t), kind: kind, path: testbed.NewPath()}
 }
 
 // lock starts p's Lock, with the type under test.
-func (a *arena) lock(p *party, opts ...zklock.LockOption) *attempt {
-	return a.start(a.kind.subject(p.Client, a.path, opts...))
+func (a *arena) lock(p *party, opts ...zklock.LockOption) *testbed.Waiter {
+	return a.start(a.kind.New(p.Client, a.path, opts...))
 }
 
 // challenge starts p's Lock, with a type that the one under test excludes.
-func (a *arena) challenge(p *party) *attempt { return a.start(a.kind.rival(p.Client, a.path)) }
+func (a *arena) challenge(p *party) *testbed.Waiter { return a.start(a.kind.Rival(p.Client, a.path)) }
 
-func (a *arena) start(l zklock.Locker) *attempt {
-	ctx, cancel := context.WithCancel(a.t.Context())
-	at := &attempt{t: a.t, cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(at.done)
-		if at.hold, at.err = l.Lock(ctx); at.err == nil {
-			at.foul = a.admit(at.hold)
+// start calls l's Lock in the background. A grant that the referee objects to comes with an error.
+func (a *arena) start(l zklock.Locker) *testbed.Waiter {
+	return testbed.Start(a.t.Context(), a.t, func(ctx context.Context) (*zklock.Hold, error) {
+		hold, err := l.Lock(ctx)
+		if err == nil {
+			err = a.admit(hold)
 		}
-	}()
-	return at
+		return hold, err
+	})
 }
 
 // admit looks at contexts only. Hold.Err would read the clocks and end a lapsed
@@ -76,11 +57,11 @@ func (a *arena) admit(hold *zklock.Hold) (foul error) {
 	defer a.mu.Unlock()
 	for _, earlier := range a.holds {
 		if earlier.Context().Err() == nil {
-			foul = fmt.Errorf("%s at %s was granted while an earlier hold's context was live", a.kind.name, a.path)
+			foul = fmt.Errorf("%s at %s was granted while an earlier hold's context was live", a.kind.Name, a.path)
 		}
 	}
-	if a.kind.fences && hold.Token() <= a.token {
-		foul = errors.Join(foul, fmt.Errorf("%s at %s: token %d follows %d", a.kind.name, a.path, hold.Token(), a.token))
+	if a.kind.Fences() && hold.Token() <= a.token {
+		foul = errors.Join(foul, fmt.Errorf("%s at %s: token %d follows %d", a.kind.Name, a.path, hold.Token(), a.token))
 	}
 	a.holds, a.token = []*zklock.Hold{hold}, hold.Token()
 	return foul
@@ -94,63 +75,48 @@ func (a *arena) excuse() {
 	a.holds = nil
 }
 
-// granted waits for the hold, and fails the test if the referee objected to it.
-func (at *attempt) granted() *zklock.Hold {
-	at.t.Helper()
-	receive(at.t, at.done, "the lock")
-	require.NoError(at.t, at.err)
-	require.NoError(at.t, at.foul)
-	return at.hold
-}
-
-// pass waits for the hold and releases it.
-func (at *attempt) pass() {
-	at.t.Helper()
-	require.NoError(at.t, at.granted().Unlock())
-}
-
-// result waits without limit, and returns Lock's error.
-func (at *attempt) result() error {
-	<-at.done
-	return at.err
-}
-
 // queued waits until p's present session has a node in the arena, and returns at.
-func (a *arena) queued(p *party, at *attempt) *attempt {
+func (a *arena) queued(p *party, at *testbed.Waiter) *testbed.Waiter {
 	a.t.Helper()
-	await(a.t, "a place in the queue", func() bool { return len(a.nodesOf(p)) > 0 })
+	testbed.Await(a.t, "a place in the queue", func() bool { return len(a.nodesOf(p)) > 0 })
 	return at
+}
+
+// nodes returns the arena's ephemeral nodes, by session.
+func (a *arena) nodes() map[int64][]string {
+	a.t.Helper()
+	return a.tree.BySession(a.kind.Paths(a.path)...)
 }
 
 func (a *arena) nodesOf(p *party) []string {
 	a.t.Helper()
-	return a.tree.nodes(a.t, a.path)[p.session.Load()]
+	return a.nodes()[p.session.Load()]
 }
 
 // awaitOneHolder waits until the only nodes are those of one hold of p's, and
 // returns them.
 func (a *arena) awaitOneHolder(p *party) (nodes []string) {
 	a.t.Helper()
-	await(a.t, "the nodes of exactly one hold", func() bool {
-		bySession := a.tree.nodes(a.t, a.path)
+	testbed.Await(a.t, "the nodes of exactly one hold", func() bool {
+		bySession := a.nodes()
 		nodes = bySession[p.session.Load()]
-		return len(bySession) == 1 && len(nodes) == len(a.kind.dirs)
+		return len(bySession) == 1 && len(nodes) == len(a.kind.Dirs(a.path))
 	})
 	return nodes
 }
 
 func (a *arena) awaitEmpty() {
 	a.t.Helper()
-	await(a.t, "every node to go", func() bool { return len(a.tree.nodes(a.t, a.path)) == 0 })
+	testbed.Await(a.t, "every node to go", func() bool { return len(a.nodes()) == 0 })
 }
 
 // parked starts p's Lock on an arena that is held, and returns once the server
 // has the watch that it waits on.
-func (a *arena) parked(p *party, link *zklocktest.Link) *attempt {
+func (a *arena) parked(p *party, link *zklocktest.Link) *testbed.Waiter {
 	a.t.Helper()
 	trap := link.Trap(zklocktest.HoldBack, a.watchesTheLine)
 	at := a.lock(p)
-	receive(a.t, trap.Sprung(), "the watch")
+	testbed.Receive(a.t, trap.Sprung(), "the watch")
 	trap.Release()
 	p.ping(a.t)
 	return at
@@ -158,5 +124,5 @@ func (a *arena) parked(p *party, link *zklocktest.Link) *attempt {
 
 // watchesTheLine matches a watch in the first directory that a holder has a node in.
 func (a *arena) watchesTheLine(r zklocktest.Request) bool {
-	return watches(r) && strings.HasPrefix(r.Ops[0].Path, a.path+a.kind.dirs[0])
+	return watches(r) && strings.HasPrefix(r.Ops[0].Path, a.kind.Dirs(a.path)[0])
 }

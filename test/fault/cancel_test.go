@@ -7,26 +7,27 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
 func TestCancelDuringACreateReturnsPromptlyAndLeavesNoNode(t *testing.T) {
 	t.Parallel()
 	tree := standaloneTree(t)
-	eachType(t, func(t *testing.T, kind lockType) {
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, kind testbed.LockType) {
 		eachStep(t, "Create", func(t *testing.T, step int) bool {
 			a := newArena(t, tree, kind)
 			p, link := linked(t, longTimeout)
 			trap := link.Trap(zklocktest.HoldBack, nth(step, creates))
 			at := a.lock(p)
-			await(t, "the create or the lock", func() bool { return closed(trap.Sprung()) || closed(at.done) })
-			if !closed(trap.Sprung()) {
-				at.pass()
+			testbed.Await(t, "the create or the lock", func() bool { return testbed.Closed(trap.Sprung()) || testbed.Closed(at.Done) })
+			if !testbed.Closed(trap.Sprung()) {
+				at.Pass()
 				return false
 			}
 
-			at.cancel()
-			require.ErrorIs(t, within(t, promptly, at.result), context.Canceled)
+			at.Cancel()
+			require.ErrorIs(t, testbed.Within(t, promptly, at.Result), context.Canceled)
 			trap.Release()
 			p.ping(t)
 			require.Zero(t, p.disconnects.Load(), "the create did not get through")
@@ -42,9 +43,9 @@ func TestInterruptedSemaphoreWaiterLeaksNoPermit(t *testing.T) {
 	for action, name := range actionNames {
 		eachStep(t, name, func(t *testing.T, step int) bool {
 			const limit = 3
-			a := newArena(t, tree, semaphoreType)
+			a := newArena(t, tree, testbed.Semaphore)
 			takeAll := func() (holds []*zklock.Hold) {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 				defer cancel()
 				for range limit {
 					hold, err := other.Semaphore(a.path, limit).Lock(ctx)
@@ -59,22 +60,22 @@ func TestInterruptedSemaphoreWaiterLeaksNoPermit(t *testing.T) {
 			p, link := linked(t, longTimeout)
 			trap := link.Trap(action, nth(step, notPing))
 			at := a.start(p.Semaphore(a.path, limit))
-			await(t, "the fault or the waiter's lease", func() bool {
-				return closed(trap.Sprung()) || len(a.nodesOf(p)) == 2
+			testbed.Await(t, "the fault or the waiter's lease", func() bool {
+				return testbed.Closed(trap.Sprung()) || len(a.nodesOf(p)) == 2
 			})
 			require.NoError(t, holds[0].Unlock())
-			await(t, "the fault or the permit", func() bool { return closed(trap.Sprung()) || closed(at.done) })
-			at.cancel()
-			receive(t, at.done, "Lock to return")
+			testbed.Await(t, "the fault or the permit", func() bool { return testbed.Closed(trap.Sprung()) || testbed.Closed(at.Done) })
+			at.Cancel()
+			testbed.Receive(t, at.Done, "Lock to return")
 			reached := !trap.Release()
 			if reached {
-				receive(t, trap.Sprung(), "the fault")
+				testbed.Receive(t, trap.Sprung(), "the fault")
 			}
 			link.Heal()
-			if at.err == nil {
-				at.pass()
+			if at.Err == nil {
+				at.Pass()
 			} else {
-				require.ErrorIs(t, at.err, context.Canceled)
+				require.ErrorIs(t, at.Err, context.Canceled)
 			}
 			p.ping(t)
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -60,15 +61,15 @@ func survivesCuts(t *testing.T, a *arena, holder *party, action zklocktest.Actio
 	stop := sync.OnceValue(cutAt(link, action, steps...))
 	defer stop()
 
-	var at *attempt
+	var at *testbed.Waiter
 	if holder == nil {
 		at = a.lock(p)
 	} else {
-		ahead := a.challenge(holder).granted()
+		ahead := a.challenge(holder).Granted()
 		at = a.queued(p, a.lock(p))
 		require.NoError(t, ahead.Unlock())
 	}
-	hold := at.granted()
+	hold := at.Granted()
 	a.awaitOneHolder(p)
 	require.NoError(t, hold.Unlock())
 	p.ping(t)
@@ -82,7 +83,7 @@ func TestCutAtAnyRequestLeavesOneNodeOrNone(t *testing.T) {
 	// A recovery restores watches, beats, writes its barrier and lists.
 	const recoverySteps = 4
 	tree, holder := standaloneTree(t), direct(t)
-	eachType(t, func(t *testing.T, kind lockType) {
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, kind testbed.LockType) {
 		for _, action := range []zklocktest.Action{zklocktest.CutBefore, zklocktest.CutAfter} {
 			name := actionNames[action]
 			eachStep(t, name+"/Free", func(t *testing.T, step int) bool {
@@ -103,14 +104,14 @@ func TestCutAtAnyRequestLeavesOneNodeOrNone(t *testing.T) {
 func TestWaiterThatMissedTheReleaseEnters(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		p, link := linked(t, longTimeout)
-		hold := a.challenge(direct(t)).granted()
+		hold := a.challenge(direct(t)).Granted()
 		waiter := a.parked(p, link)
 
 		link.Cut()
 		p.awaitDisconnect(t)
 		require.NoError(t, hold.Unlock())
 		link.Heal()
-		waiter.pass()
+		waiter.Pass()
 		require.Zero(t, p.expiries.Load())
 	})
 }
@@ -118,21 +119,21 @@ func TestWaiterThatMissedTheReleaseEnters(t *testing.T) {
 // It counts all the server's watches, so it runs alone.
 func TestPredecessorGoneBeforeTheWatchLeavesNoWatch(t *testing.T) {
 	tree := standaloneTree(t)
-	for _, kind := range lockTypes {
-		t.Run(kind.name, func(t *testing.T) {
+	for _, kind := range testbed.LockTypes {
+		t.Run(kind.Name, func(t *testing.T) {
 			a := newArena(t, tree, kind)
 			p, link := linked(t, longTimeout)
 			holder := direct(t)
-			hold := a.challenge(holder).granted()
+			hold := a.challenge(holder).Granted()
 			trap := link.Trap(zklocktest.HoldBack, a.watchesTheLine)
 			waiter := a.lock(p)
-			receive(t, trap.Sprung(), "the watch")
+			testbed.Receive(t, trap.Sprung(), "the watch")
 
 			require.NoError(t, hold.Unlock())
-			await(t, "the holder's nodes to go", func() bool { return len(a.nodesOf(holder)) == 0 })
+			testbed.Await(t, "the holder's nodes to go", func() bool { return len(a.nodesOf(holder)) == 0 })
 			trap.Release()
-			waiter.pass()
-			await(t, "the watches to go", func() bool {
+			waiter.Pass()
+			testbed.Await(t, "the watches to go", func() bool {
 				count, err := oneServer.get(t).Metric(0, "zk_watch_count")
 				require.NoError(t, err)
 				return count == 0

@@ -1,44 +1,36 @@
 package fault
 
 import (
-	"context"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
-
-// requireLost waits for the end of hold's context and checks its cause.
-func requireLost(t *testing.T, hold *zklock.Hold) {
-	t.Helper()
-	receive(t, hold.Context().Done(), "the holder to be told")
-	require.ErrorIs(t, context.Cause(hold.Context()), zklock.ErrLost)
-	require.ErrorIs(t, hold.Err(), zklock.ErrLost)
-}
 
 // A duel is a holder and the rival that waits for it.
 type duel struct {
 	*arena
 	hold  *zklock.Hold
-	rival *attempt
+	rival *testbed.Waiter
 }
 
 func (a *arena) duel(holder, rival *party) duel {
 	a.t.Helper()
-	hold := a.lock(holder).granted()
+	hold := a.lock(holder).Granted()
 	return duel{a, hold, a.queued(rival, a.challenge(rival))}
 }
 
 // duels starts one duel per lock type, so that one fault meets them all.
-func duels(t *testing.T, tree tree, holder, rival *party) (started []duel) {
+func duels(t *testing.T, tree testbed.Tree, holder, rival *party) (started []duel) {
 	t.Helper()
-	for _, kind := range lockTypes {
+	for _, kind := range testbed.LockTypes {
 		started = append(started, newArena(t, tree, kind).duel(holder, rival))
 	}
 	for _, d := range started {
-		require.NoError(t, d.hold.Err(), "%s was lost before any fault", d.kind.name)
+		require.NoError(t, d.hold.Err(), "%s was lost before any fault", d.kind.Name)
 	}
 	return started
 }
@@ -47,8 +39,8 @@ func duels(t *testing.T, tree tree, holder, rival *party) (started []duel) {
 func requireToldFirst(t *testing.T, duels ...duel) {
 	t.Helper()
 	for _, d := range duels {
-		d.rival.pass()
-		requireLost(t, d.hold)
+		d.rival.Pass()
+		testbed.RequireLost(t, d.hold)
 	}
 	var unlocking sync.WaitGroup // each may take most of a second
 	errs := make([]error, len(duels))
@@ -57,6 +49,6 @@ func requireToldFirst(t *testing.T, duels ...duel) {
 	}
 	unlocking.Wait()
 	for i, d := range duels {
-		require.ErrorIs(t, errs[i], zklock.ErrLost, d.kind.name)
+		require.ErrorIs(t, errs[i], zklock.ErrLost, d.kind.Name)
 	}
 }

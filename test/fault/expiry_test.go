@@ -1,12 +1,13 @@
 package fault
 
 import (
+	"slices"
 	"testing"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -17,13 +18,13 @@ func TestExpiredHolderLosesTheLockAndCanLockAgain(t *testing.T) {
 
 		a.excuse()
 		require.NoError(t, link.Expire())
-		successor := d.rival.granted()
-		requireLost(t, d.hold)
+		successor := d.rival.Granted()
+		testbed.RequireLost(t, d.hold)
 		require.ErrorIs(t, d.hold.Unlock(), zklock.ErrLost)
 
 		again := a.queued(holder, a.lock(holder))
 		require.NoError(t, successor.Unlock())
-		again.pass()
+		again.Pass()
 		require.EqualValues(t, 1, holder.expiries.Load())
 		a.awaitEmpty()
 	})
@@ -33,7 +34,7 @@ func TestWaiterWhoseNodeIsDeletedQueuesAgain(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		displaceWaiter(t, a, func(waiter *party, _ *zklocktest.Link) {
 			for _, node := range a.nodesOf(waiter) {
-				require.NoError(t, a.tree.remove(node))
+				require.NoError(t, a.tree.RemoveIfThere(node))
 			}
 		})
 	})
@@ -50,7 +51,7 @@ func displaceWaiter(t *testing.T, a *arena, displace func(*party, *zklocktest.Li
 	t.Helper()
 	waiter, link := linked(t, longTimeout)
 	last := direct(t)
-	hold := a.challenge(direct(t)).granted()
+	hold := a.challenge(direct(t)).Granted()
 	displaced := a.parked(waiter, link)
 	behind := a.queued(last, a.challenge(last))
 
@@ -59,12 +60,12 @@ func displaceWaiter(t *testing.T, a *arena, displace func(*party, *zklocktest.Li
 	link.Stall(zklocktest.ToClient)
 	displace(waiter, link)
 	require.NoError(t, hold.Unlock())
-	hold = behind.granted()
+	hold = behind.Granted()
 	link.Heal()
 
 	a.queued(waiter, displaced)
 	require.NoError(t, hold.Unlock())
-	displaced.pass()
+	displaced.Pass()
 	a.awaitEmpty()
 }
 
@@ -72,20 +73,22 @@ func TestStaleUnlockSparesTheNodeWithTheSameNumber(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		const first = `\D0000000000$`
 		stale, link := linked(t, shortTimeout)
-		old := a.lock(stale).granted()
+		old := a.lock(stale).Granted()
 		require.Regexp(t, first, a.awaitOneHolder(stale)[0])
 
 		link.Stall(zklocktest.BothWays)
 		a.awaitEmpty()
-		a.tree.walk(t, a.path, func(dir string, _ *zk.Stat) { require.NoError(t, a.tree.remove(dir)) })
+		for _, dir := range slices.Backward(a.tree.Nodes(a.kind.Paths(a.path)...)) {
+			require.NoError(t, a.tree.RemoveIfThere(dir))
+		}
 		successor := direct(t)
-		hold := a.lock(successor).granted()
+		hold := a.lock(successor).Granted()
 		nodes := a.awaitOneHolder(successor)
 		require.Regexp(t, first, nodes[0])
 
 		link.Heal()
 		require.ErrorIs(t, old.Unlock(), zklock.ErrLost)
-		await(t, "news of the expiry", func() bool { return stale.expiries.Load() > 0 })
+		testbed.Await(t, "news of the expiry", func() bool { return stale.expiries.Load() > 0 })
 		stale.ping(t)
 		require.ElementsMatch(t, nodes, a.nodesOf(successor))
 		require.NoError(t, hold.Unlock())

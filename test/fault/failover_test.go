@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // requireNoFalseAlarm lines up a holder and two waiters per lock type, runs the
@@ -12,16 +14,16 @@ import (
 func requireNoFalseAlarm(t *testing.T, e ensemble, join func() *party, fault func()) {
 	t.Helper()
 	holder, first, second := join(), join(), join()
-	tree := openTree(t, e.Addr(e.leader))
+	tree := testbed.Real(e.Addr(e.leader)).Tree(t)
 	held := duels(t, tree, holder, first)
-	var last []*attempt
+	var last []*testbed.Waiter
 	var before []map[int64][]string
 	for _, d := range held {
 		last = append(last, d.queued(second, d.lock(second)))
-		before = append(before, tree.nodes(t, d.path))
+		before = append(before, d.nodes())
 	}
 
-	tree.conn.Close()
+	tree.Close()
 	fault()
 
 	for _, p := range []*party{holder, first, second} {
@@ -29,18 +31,19 @@ func requireNoFalseAlarm(t *testing.T, e ensemble, join func() *party, fault fun
 		require.NotZero(t, p.disconnects.Load(), "the fault missed a client")
 		require.Zero(t, p.expiries.Load())
 	}
-	tree = openTree(t, e.Addr(e.leader))
+	tree = testbed.Real(e.Addr(e.leader)).Tree(t)
 	for i, d := range held {
-		require.NoError(t, d.hold.Err(), d.kind.name)
-		after := tree.nodes(t, d.path)
+		require.NoError(t, d.hold.Err(), d.kind.Name)
+		d.tree = tree
+		after := d.nodes()
 		for _, waiter := range []*party{first, second} {
-			require.Subset(t, after[waiter.session.Load()], before[i][waiter.session.Load()], d.kind.name)
+			require.Subset(t, after[waiter.session.Load()], before[i][waiter.session.Load()], d.kind.Name)
 		}
-		require.NoError(t, d.hold.Unlock(), d.kind.name)
-		hold := d.rival.granted()
-		require.False(t, closed(last[i].done), "%s: the second waiter overtook the first", d.kind.name)
+		require.NoError(t, d.hold.Unlock(), d.kind.Name)
+		hold := d.rival.Granted()
+		require.False(t, testbed.Closed(last[i].Done), "%s: the second waiter overtook the first", d.kind.Name)
 		require.NoError(t, hold.Unlock())
-		last[i].pass()
+		last[i].Pass()
 	}
 }
 
@@ -54,8 +57,8 @@ func TestLeaderCrashAndRollingRestartCostNoLock(t *testing.T) {
 		// Meanwhile, a client that knows only the stopped server keeps its deadlines.
 		stranded.awaitDisconnect(t)
 		t.Run("LockOnTheStoppedServer", func(t *testing.T) {
-			eachType(t, func(t *testing.T, kind lockType) {
-				requireLockMeetsItsDeadline(t, kind.subject(stranded.Client, newPath()))
+			testbed.Each(t, testbed.LockTypes, func(t *testing.T, kind testbed.LockType) {
+				requireLockMeetsItsDeadline(t, kind.New(stranded.Client, testbed.NewPath()))
 			})
 		})
 		connect(t, e.Servers(), longTimeout).ping(t) // the other two have a leader

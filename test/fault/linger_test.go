@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -19,14 +20,14 @@ func eachLingerer(t *testing.T, test func(t *testing.T, a *arena, p *party, link
 	t.Helper()
 	t.Parallel()
 	tree := standaloneTree(t)
-	eachOf(t, slices.DeleteFunc(slices.Clone(lockTypes), func(kind lockType) bool { return !kind.lingers }), func(t *testing.T, kind lockType) {
+	testbed.Each(t, slices.DeleteFunc(slices.Clone(testbed.LockTypes), func(kind testbed.LockType) bool { return !kind.CanLinger }), func(t *testing.T, kind testbed.LockType) {
 		a := newArena(t, tree, kind)
 		// Without a window, only lingering lets two calls share a node.
 		p, link := linked(t, shortTimeout, zklock.WithFairnessWindow(0))
 		var nodes []string
-		await(t, "a second hold on the same node", func() bool {
+		testbed.Await(t, "a second hold on the same node", func() bool {
 			earlier := nodes
-			hold := a.lock(p, lingering).granted()
+			hold := a.lock(p, lingering).Granted()
 			nodes = a.nodesOf(p)
 			require.NoError(t, hold.Unlock())
 			return slices.Equal(nodes, earlier)
@@ -38,21 +39,21 @@ func eachLingerer(t *testing.T, test func(t *testing.T, a *arena, p *party, link
 
 func TestLingererThatLocksAgainUnderACutIsToldFirst(t *testing.T) {
 	eachLingerer(t, func(t *testing.T, a *arena, p *party, _ *zklocktest.Link) {
-		hold := a.lock(p, lingering).granted()
+		hold := a.lock(p, lingering).Granted()
 		requireToldFirst(t, duel{a, hold, a.challenge(direct(t))})
 	})
 }
 
 func TestLingererUnderACutGrantsNothingOnceARivalIsIn(t *testing.T) {
 	eachLingerer(t, func(t *testing.T, a *arena, p *party, link *zklocktest.Link) {
-		hold := a.challenge(direct(t)).granted()
-		_, err := a.kind.subject(p.Client, a.path, lingering).TryLock(t.Context())
+		hold := a.challenge(direct(t)).Granted()
+		_, err := a.kind.New(p.Client, a.path, lingering).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrUnavailable)
 
 		again := a.lock(p, lingering)
 		link.Heal()
 		a.queued(p, again)
 		require.NoError(t, hold.Unlock())
-		again.pass()
+		again.Pass()
 	})
 }

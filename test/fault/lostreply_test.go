@@ -7,15 +7,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
 // loseCreateReply starts p's Lock, and returns with its first node made and the link cut.
-func loseCreateReply(t *testing.T, a *arena, p *party, link *zklocktest.Link) *attempt {
+func loseCreateReply(t *testing.T, a *arena, p *party, link *zklocktest.Link) *testbed.Waiter {
 	t.Helper()
 	trap := link.Trap(zklocktest.CutAfter, creates)
 	at := a.lock(p)
-	receive(t, trap.Sprung(), "the create")
+	testbed.Receive(t, trap.Sprung(), "the create")
 	return at
 }
 
@@ -24,13 +25,13 @@ func TestCreateWithALostReplyIsNotTrustedAfterExpiry(t *testing.T) {
 		p, link := linked(t, shortTimeout)
 		doubtful := loseCreateReply(t, a, p, link)
 		require.Len(t, a.nodesOf(p), 1)
-		hold := a.challenge(direct(t)).granted()
+		hold := a.challenge(direct(t)).Granted()
 
 		link.Heal()
 		a.queued(p, doubtful)
 		require.EqualValues(t, 1, p.expiries.Load())
 		require.NoError(t, hold.Unlock())
-		hold = doubtful.granted()
+		hold = doubtful.Granted()
 		a.awaitOneHolder(p)
 		require.NoError(t, hold.Unlock())
 	})
@@ -45,13 +46,13 @@ func TestSecondClientDoesNotAdoptALiveSessionsNode(t *testing.T) {
 		second, secondLink := linked(t, longTimeout)
 		trap := secondLink.Trap(zklocktest.CutBefore, creates)
 		behind := a.challenge(second)
-		receive(t, trap.Sprung(), "the second create")
+		testbed.Receive(t, trap.Sprung(), "the second create")
 		secondLink.Heal()
 		a.queued(second, behind)
 
 		link.Heal()
-		doubtful.pass()
-		behind.pass()
+		doubtful.Pass()
+		behind.Pass()
 		a.awaitEmpty()
 	})
 }
@@ -63,28 +64,28 @@ func TestFurtherSessionDoesNotAdoptTheFirstSessionsNode(t *testing.T) {
 		a.path += strings.Repeat("x", paddingBytes+100)
 		p, link := linked(t, longTimeout)
 		oldSession := p.session.Load()
-		old := a.challenge(p).granted()
+		old := a.challenge(p).Granted()
 		oldNodes := a.awaitOneHolder(p)
 		var padding []string
 		for range sessionBytes / paddingBytes {
-			padding = append(padding, newPath()+strings.Repeat("x", paddingBytes))
+			padding = append(padding, testbed.NewPath()+strings.Repeat("x", paddingBytes))
 		}
 		padded, err := p.All(padding).Lock(t.Context())
 		require.NoError(t, err)
-		await(t, "a further session", func() bool { return p.session.Load() != oldSession })
+		testbed.Await(t, "a further session", func() bool { return p.session.Load() != oldSession })
 
 		doubtful := loseCreateReply(t, a, p, link)
 		link.Heal()
 		p.ping(t)
-		bySession := a.tree.nodes(t, a.path)
+		bySession := a.nodes()
 		require.Len(t, bySession, 2)
 		require.ElementsMatch(t, oldNodes, bySession[oldSession])
 
 		require.NoError(t, old.Unlock())
-		hold := doubtful.granted()
-		require.NotEmpty(t, a.tree.nodes(t, a.path))
+		hold := doubtful.Granted()
+		require.NotEmpty(t, a.nodes())
 		for _, node := range oldNodes {
-			require.False(t, a.tree.exists(t, node))
+			require.False(t, a.tree.Has(node))
 		}
 		require.NoError(t, hold.Unlock())
 		require.NoError(t, padded.Unlock())
@@ -95,21 +96,21 @@ func TestFurtherSessionDoesNotAdoptTheFirstSessionsNode(t *testing.T) {
 func TestRepeatedUnlockAfterALostReplySparesTheNewHold(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		p, link := linked(t, longTimeout)
-		old := a.lock(p).granted()
+		old := a.lock(p).Granted()
 		a.awaitOneHolder(p)
 		trap := link.Trap(zklocktest.CutAfter, deletes)
 		require.NoError(t, old.Unlock())
-		receive(t, trap.Sprung(), "the delete")
+		testbed.Receive(t, trap.Sprung(), "the delete")
 
 		again := a.lock(p)
 		link.Heal()
-		hold := again.granted()
+		hold := again.Granted()
 		nodes := a.awaitOneHolder(p)
 		require.ErrorIs(t, old.Unlock(), zklock.ErrUnlocked)
 
 		p.ping(t)
 		require.ElementsMatch(t, nodes, a.nodesOf(p))
-		_, err := a.kind.rival(direct(t).Client, a.path).TryLock(t.Context())
+		_, err := a.kind.Rival(direct(t).Client, a.path).TryLock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 		require.NoError(t, hold.Unlock())
 	})

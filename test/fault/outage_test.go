@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -37,7 +38,7 @@ func requireLockMeetsItsDeadline(t *testing.T, l zklock.Locker) {
 	const wait = 200 * time.Millisecond
 	ctx, cancel := context.WithTimeout(t.Context(), wait)
 	defer cancel()
-	err := within(t, wait+promptly, func() error { _, err := l.Lock(ctx); return err })
+	err := testbed.Within(t, wait+promptly, func() error { _, err := l.Lock(ctx); return err })
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.ErrorIs(t, err, zklock.ErrUnavailable)
 	require.Error(t, ctx.Err(), "Lock gave up early")
@@ -46,9 +47,9 @@ func requireLockMeetsItsDeadline(t *testing.T, l zklock.Locker) {
 func TestLockMeetsItsDeadlineInAnOutage(t *testing.T) {
 	eachOutage(t, func(t *testing.T, a *arena, p *party, begin, end func()) {
 		begin()
-		requireLockMeetsItsDeadline(t, a.kind.subject(p.Client, a.path))
+		requireLockMeetsItsDeadline(t, a.kind.New(p.Client, a.path))
 		end()
-		a.lock(p).pass()
+		a.lock(p).Pass()
 		a.awaitEmpty()
 	})
 }
@@ -57,13 +58,13 @@ func TestTryLockDoesNotWaitOutAnOutage(t *testing.T) {
 	eachOutage(t, func(t *testing.T, a *arena, p *party, begin, end func()) {
 		const silence = time.Second // after which a server counts as out of reach
 		begin()
-		err := within(t, silence+promptly, func() error {
-			_, err := a.kind.subject(p.Client, a.path).TryLock(t.Context())
+		err := testbed.Within(t, silence+promptly, func() error {
+			_, err := a.kind.New(p.Client, a.path).TryLock(t.Context())
 			return err
 		})
 		require.ErrorIs(t, err, zklock.ErrUnavailable)
 		end()
-		a.lock(p).pass()
+		a.lock(p).Pass()
 		a.awaitEmpty()
 	})
 }
@@ -72,10 +73,10 @@ func TestUnlockInAnOutageReturnsWithinASecondAndFinishesLater(t *testing.T) {
 	eachOutage(t, func(t *testing.T, a *arena, p *party, begin, end func()) {
 		d := a.duel(p, direct(t))
 		begin()
-		require.NoError(t, within(t, time.Second, d.hold.Unlock))
+		require.NoError(t, testbed.Within(t, time.Second, d.hold.Unlock))
 		require.NotEmpty(t, a.nodesOf(p), "the outage let the release through")
 		end()
-		d.rival.pass()
+		d.rival.Pass()
 		a.awaitEmpty()
 		require.Zero(t, p.expiries.Load())
 	})
@@ -86,9 +87,9 @@ func TestCloseOnASilentServerIsPromptAndLeavesNoGoroutine(t *testing.T) {
 	const unlockGrace = 2 * time.Second
 	tree, other, link := standaloneTree(t), direct(t), newLink(t, oneServer.get(t))
 	var held, awaited []*arena
-	for _, kind := range lockTypes {
+	for _, kind := range testbed.LockTypes {
 		a := newArena(t, tree, kind)
-		defer unlockAll(t, []*zklock.Hold{a.challenge(other).granted()})
+		defer unlockAll(t, []*zklock.Hold{a.challenge(other).Granted()})
 		held, awaited = append(held, newArena(t, tree, kind)), append(awaited, a)
 	}
 	other.ping(t)
@@ -96,12 +97,12 @@ func TestCloseOnASilentServerIsPromptAndLeavesNoGoroutine(t *testing.T) {
 
 	p := connect(t, link.Servers(), longTimeout)
 	var holds []*zklock.Hold
-	var waiters []*attempt
+	var waiters []*testbed.Waiter
 	for i, a := range held {
-		holds, waiters = append(holds, a.lock(p).granted()), append(waiters, awaited[i].parked(p, link))
+		holds, waiters = append(holds, a.lock(p).Granted()), append(waiters, awaited[i].parked(p, link))
 	}
 	link.Stall(zklocktest.BothWays)
-	for _, kind := range lockTypes { // these have requests in flight
+	for _, kind := range testbed.LockTypes { // these have requests in flight
 		waiters = append(waiters, newArena(t, tree, kind).lock(p))
 	}
 	p.awaitOutage(t)
@@ -109,15 +110,15 @@ func TestCloseOnASilentServerIsPromptAndLeavesNoGoroutine(t *testing.T) {
 	closing := make(chan error, 1)
 	go func() { closing <- p.Close() }()
 	for _, waiter := range waiters {
-		require.ErrorIs(t, within(t, promptly, waiter.result), zklock.ErrClosed)
+		require.ErrorIs(t, testbed.Within(t, promptly, waiter.Result), zklock.ErrClosed)
 	}
 	// The holders ignore the news, so Close gives them all their time.
-	require.NoError(t, within(t, unlockGrace+time.Second, func() error { return <-closing }))
-	require.NoError(t, within(t, promptly, p.Close))
+	require.NoError(t, testbed.Within(t, unlockGrace+time.Second, func() error { return <-closing }))
+	require.NoError(t, testbed.Within(t, promptly, p.Close))
 	for i, hold := range holds {
-		requireLost(t, hold)
-		require.ErrorIs(t, within(t, promptly, hold.Unlock), zklock.ErrClosed)
-		require.ErrorIs(t, within(t, promptly, held[i].lock(p).result), zklock.ErrClosed)
+		testbed.RequireLost(t, hold)
+		require.ErrorIs(t, testbed.Within(t, promptly, hold.Unlock), zklock.ErrClosed)
+		require.ErrorIs(t, testbed.Within(t, promptly, held[i].lock(p).Result), zklock.ErrClosed)
 	}
 	// The link stays stalled, since its end could free a goroutine that Close has left.
 	const relay = "github.com/zklock/zklock/zklocktest.(*relay).serve"
@@ -143,7 +144,7 @@ func TestClientMovesOnFromAServerThatNeverAnswers(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	})
 	servers := mute.Addr().String() + "," + link.Addr(0)
-	require.NoError(t, within(t, limit, func() error {
+	require.NoError(t, testbed.Within(t, limit, func() error {
 		client, err := zklock.Connect(t.Context(), servers, dial)
 		if err != nil {
 			return err
@@ -156,10 +157,10 @@ func TestClientMovesOnFromAServerThatNeverAnswers(t *testing.T) {
 	muted.Store(false)
 	link.Drop()
 	p.awaitDisconnect(t)
-	require.NoError(t, within(t, limit, func() error { return p.Ping(t.Context()) }))
+	require.NoError(t, testbed.Within(t, limit, func() error { return p.Ping(t.Context()) }))
 	require.True(t, muted.Load())
 	for _, d := range held {
 		require.NoError(t, d.hold.Unlock())
-		d.rival.pass()
+		d.rival.Pass()
 	}
 }

@@ -1,16 +1,15 @@
 package fault
 
 import (
-	"context"
-	"encoding/binary"
-	"net"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/proxy"
+	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -30,33 +29,20 @@ func TestSilencedHolderIsToldFirst(t *testing.T) {
 
 func TestHolderGrantedAShorterTimeoutIsToldFirst(t *testing.T) {
 	t.Parallel()
-	holder, link := linked(t, longTimeout, zklock.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
+	// This lowers the timeout that the handshake asks for, as a server's maxSessionTimeout would for all.
+	link, through := testbed.Real(oneServer.get(t).Servers()).Proxy(t)
+	link.Intercept(func(m *proxy.Message) {
+		if m.Handshake && m.Direction == proxy.ToServer {
+			hello := (&wire.Decoder{Rest: m.Frame}).Hello()
+			hello.TimeoutMillis = int32(shortTimeout.Milliseconds())
+			m.Frame = wire.Record{}.Hello(hello)
 		}
-		return &shortChanged{Conn: conn}, nil
-	}))
+	})
+	holder := connect(t, through.Address, longTimeout, zklock.WithDialer(through.Dial))
 	require.Equal(t, shortTimeout, holder.SessionTimeout())
 	held := duels(t, standaloneTree(t), holder, direct(t))
-	link.Stall(zklocktest.BothWays)
+	link.Stall(proxy.BothWays)
 	requireToldFirst(t, held...)
-}
-
-// shortChanged lowers the timeout that the handshake asks for, as a server's
-// maxSessionTimeout would for all its clients.
-type shortChanged struct {
-	net.Conn
-	greeted bool
-}
-
-func (c *shortChanged) Write(p []byte) (int, error) {
-	if !c.greeted {
-		const timeoutAt = 16 // after the length, the protocol's version and a zxid
-		c.greeted, p = true, slices.Clone(p)
-		binary.BigEndian.PutUint32(p[timeoutAt:], uint32(shortTimeout/time.Millisecond))
-	}
-	return c.Conn.Write(p)
 }
 
 func TestHolderOnACutOffFollowerIsToldFirst(t *testing.T) {
@@ -75,7 +61,7 @@ func TestHolderOnALeaderWithoutQuorumIsToldFirst(t *testing.T) {
 func isolateHolder(t *testing.T, e ensemble, server int) {
 	t.Helper()
 	elsewhere := e.Addr(e.followers[1])
-	held := duels(t, openTree(t, elsewhere), connect(t, e.Addr(server), shortTimeout), connect(t, elsewhere, longTimeout))
+	held := duels(t, testbed.Real(elsewhere).Tree(t), connect(t, e.Addr(server), shortTimeout), connect(t, elsewhere, longTimeout))
 	e.Isolate(server)
 	requireToldFirst(t, held...)
 }
@@ -86,21 +72,21 @@ func TestHolderIsToldFirstAfterAStallOneWriteAndACut(t *testing.T) {
 	t.Parallel()
 	e := takeEnsemble(t)
 	follower := e.followers[0]
-	tree := openTree(t, e.Addr(e.leader))
+	tree := testbed.Real(e.Addr(e.leader)).Tree(t)
 	holder, rival := connect(t, e.Addr(follower), shortTimeout), connect(t, e.Addr(e.leader), longTimeout)
 	held := duels(t, tree, holder, rival)
 
 	e.Isolate(follower)
 	var late []duel
-	var attempts []*attempt
-	for _, kind := range lockTypes {
+	var attempts []*testbed.Waiter
+	for _, kind := range testbed.LockTypes {
 		a := newArena(t, tree, kind)
 		late, attempts = append(late, duel{arena: a}), append(attempts, a.lock(holder))
 	}
 	time.Sleep(shortTimeout * 6 / 10) // the length of the fault
 	e.Heal()
 	for i, at := range attempts {
-		late[i].hold = at.granted()
+		late[i].hold = at.Granted()
 	}
 	e.Isolate(follower)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 const (
@@ -18,6 +19,9 @@ const (
 	shortTimeout = 6 * time.Second
 	// longTimeout is for a session that is to survive.
 	longTimeout = 2 * time.Minute
+	// promptly bounds a call that must not wait for the network. It is far below
+	// any timeout that could end such a wait.
+	promptly = 300 * time.Millisecond
 )
 
 // A party is a client and what has become of its connection.
@@ -31,14 +35,9 @@ type party struct {
 func connect(t *testing.T, servers string, timeout time.Duration, opts ...zklock.Option) *party {
 	t.Helper()
 	p := new(party)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	var err error
-	p.Client, err = zklock.Connect(ctx, servers,
+	p.Client = testbed.Real(servers).Connect(t,
 		append(opts, zklock.WithSessionTimeout(timeout), zklock.WithObserver(zklock.Observer{Connection: p.note}))...)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, p.Close()) })
-	await(t, "news of the session", func() bool { return p.session.Load() != 0 })
+	testbed.Await(t, "news of the session", func() bool { return p.session.Load() != 0 })
 	return p
 }
 
@@ -56,20 +55,18 @@ func (p *party) note(event zklock.ConnectionEvent) {
 // ping returns once p is connected and all that it has sent has taken effect.
 func (p *party) ping(t *testing.T) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	require.NoError(t, p.Ping(ctx))
+	require.NoError(t, p.Ping(testbed.Context(t, testbed.Patience)))
 }
 
 func (p *party) awaitDisconnect(t *testing.T) {
 	t.Helper()
-	await(t, "the client to see the cut", func() bool { return p.disconnects.Load() > 0 })
+	testbed.Await(t, "the client to see the cut", func() bool { return p.disconnects.Load() > 0 })
 }
 
 // awaitOutage returns once p finds its servers out of reach.
 func (p *party) awaitOutage(t *testing.T) {
 	t.Helper()
-	await(t, "the client to see the outage", func() bool {
+	testbed.Await(t, "the client to see the outage", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
 		return errors.Is(p.Ping(ctx), zklock.ErrUnavailable)

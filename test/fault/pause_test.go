@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -41,7 +42,7 @@ func TestPausedHolderWakesUpLostAndHandsOverToNobody(t *testing.T) {
 	tree, rival := standaloneTree(t), direct(t)
 	var arenas []*arena
 	var reports []sleeperReport
-	for _, kind := range lockTypes {
+	for _, kind := range testbed.LockTypes {
 		a := newArena(t, tree, kind)
 		arenas, reports = append(arenas, a), append(reports, sleeperReport{Path: a.path})
 	}
@@ -52,18 +53,18 @@ func TestPausedHolderWakesUpLostAndHandsOverToNobody(t *testing.T) {
 	require.NoError(t, zklocktest.PauseProcess(process))
 	var holds []*zklock.Hold
 	for i, a := range arenas {
-		holds = append(holds, a.challenge(rival).granted())
-		if a.kind.fences {
-			require.Less(t, reports[i].Token, holds[i].Token(), "a store would not refuse the paused %s", a.kind.name)
+		holds = append(holds, a.challenge(rival).Granted())
+		if a.kind.Fences() {
+			require.Less(t, reports[i].Token, holds[i].Token(), "a store would not refuse the paused %s", a.kind.Name)
 		}
 	}
 	require.NoError(t, send.Encode(reports)) // it is waiting for this when it wakes
 	require.NoError(t, zklocktest.ResumeProcess(process))
 	require.NoError(t, hear.Decode(&reports))
 	for i, a := range arenas {
-		require.True(t, reports[i].LostOnWake, a.kind.name)
-		require.True(t, reports[i].UnlockLost, a.kind.name)
-		await(t, "its second goroutine to queue again", func() bool { return len(tree.nodes(t, a.path)) == 2 })
+		require.True(t, reports[i].LostOnWake, a.kind.Name)
+		require.True(t, reports[i].UnlockLost, a.kind.Name)
+		testbed.Await(t, "its second goroutine to queue again", func() bool { return len(a.nodes()) == 2 })
 	}
 
 	released := time.Now()
@@ -72,9 +73,9 @@ func TestPausedHolderWakesUpLostAndHandsOverToNobody(t *testing.T) {
 	}
 	require.NoError(t, hear.Decode(&reports))
 	for i, a := range arenas {
-		require.True(t, reports[i].NextEntered.After(released), "%s handed over while the rival held", a.kind.name)
-		if a.kind.fences {
-			require.Greater(t, reports[i].NextToken, holds[i].Token(), a.kind.name)
+		require.True(t, reports[i].NextEntered.After(released), "%s handed over while the rival held", a.kind.Name)
+		if a.kind.Fences() {
+			require.Greater(t, reports[i].NextToken, holds[i].Token(), a.kind.Name)
 		}
 	}
 }
@@ -87,7 +88,7 @@ func startSleeper(t *testing.T) (*os.Process, *json.Encoder, *json.Decoder) {
 	require.NoError(t, err)
 	defer theirEnd.Close()
 
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testbed.Patience)
 	cmd := exec.CommandContext(ctx, self, "-test.run", fmt.Sprintf("^%s$", t.Name()))
 	cmd.Env = append(os.Environ(), sleeperServers+"="+oneServer.get(t).Servers())
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = t.Output(), t.Output(), []*os.File{theirEnd}
@@ -114,17 +115,17 @@ func sleeper(t *testing.T, servers string) {
 	// The wide window puts the second goroutine on the holder's own ticket, where
 	// the type allows, so that a hand-over would need no server.
 	var calls sync.WaitGroup
-	calls.Add(2 * len(lockTypes))
+	calls.Add(2 * len(testbed.LockTypes))
 	p := connect(t, servers, shortTimeout, zklock.WithFairnessWindow(4*time.Second), zklock.WithObserver(zklock.Observer{
 		Waiting: func(ctx context.Context, _ zklock.LockInfo) context.Context { calls.Done(); return ctx },
 	}))
-	holds, entered := make([]*zklock.Hold, len(lockTypes)), make([]chan sleeperReport, len(lockTypes))
-	for i, kind := range lockTypes {
+	holds, entered := make([]*zklock.Hold, len(testbed.LockTypes)), make([]chan sleeperReport, len(testbed.LockTypes))
+	for i, kind := range testbed.LockTypes {
 		var err error
-		holds[i], err = kind.subject(p.Client, reports[i].Path).Lock(t.Context())
+		holds[i], err = kind.New(p.Client, reports[i].Path).Lock(t.Context())
 		require.NoError(t, err)
 		reports[i].Token, entered[i] = holds[i].Token(), make(chan sleeperReport, 1)
-		next := kind.rival(p.Client, reports[i].Path)
+		next := kind.Rival(p.Client, reports[i].Path)
 		go func() {
 			var report sleeperReport
 			_ = zklock.Do(t.Context(), next, func(_ context.Context, token int64) error { // a failure leaves the report empty
@@ -148,7 +149,7 @@ func sleeper(t *testing.T, servers string) {
 	require.NoError(t, send.Encode(reports))
 
 	for i := range reports {
-		reports[i] = receive(t, entered[i], "the second goroutine")
+		reports[i] = testbed.Receive(t, entered[i], "the second goroutine")
 	}
 	require.NoError(t, send.Encode(reports))
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // Its chief judge is the race detector.
@@ -22,10 +23,10 @@ func TestReconnectsWithWatchesAndRequestsInFlight(t *testing.T) {
 	defer stop()
 	var workers errgroup.Group
 	var busy []*arena
-	for _, kind := range lockTypes {
+	for _, kind := range testbed.LockTypes {
 		a := newArena(t, tree, kind)
 		busy = append(busy, a)
-		for _, l := range []zklock.Locker{kind.subject(p.Client, a.path), kind.rival(p.Client, a.path)} {
+		for _, l := range []zklock.Locker{kind.New(p.Client, a.path), kind.Rival(p.Client, a.path)} {
 			workers.Go(func() error {
 				for {
 					hold, err := l.Lock(ctx)
@@ -44,7 +45,7 @@ func TestReconnectsWithWatchesAndRequestsInFlight(t *testing.T) {
 	}
 	for done := range int64(reconnects) {
 		link.Drop()
-		await(t, "the client to see the cut", func() bool { return p.disconnects.Load() > done })
+		testbed.Await(t, "the client to see the cut", func() bool { return p.disconnects.Load() > done })
 		p.ping(t)
 	}
 	stop()
@@ -52,11 +53,11 @@ func TestReconnectsWithWatchesAndRequestsInFlight(t *testing.T) {
 
 	require.Zero(t, p.expiries.Load())
 	for _, d := range held {
-		require.NoError(t, d.hold.Unlock(), d.kind.name)
-		d.rival.pass()
+		require.NoError(t, d.hold.Unlock(), d.kind.Name)
+		d.rival.Pass()
 	}
 	for _, a := range busy {
-		require.NotEmpty(t, a.holds, "%s was never granted", a.kind.name)
+		require.NotEmpty(t, a.holds, "%s was never granted", a.kind.Name)
 		a.awaitEmpty()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -42,11 +43,7 @@ func inBulk(t *testing.T, n int, work func(ctx context.Context, i int) error) {
 
 // keyed returns the lock for the ith key below root. The types take turns.
 func keyed(p *party, root string, i int) zklock.Locker {
-	return lockTypes[i%len(lockTypes)].subject(p.Client, fmt.Sprintf("%s/sku-%d", root, i))
-}
-
-func lockAndUnlock(ctx context.Context, l zklock.Locker) error {
-	return zklock.Do(ctx, l, func(context.Context, int64) error { return nil })
+	return testbed.LockTypes[i%len(testbed.LockTypes)].New(p.Client, fmt.Sprintf("%s/sku-%d", root, i))
 }
 
 func liveHeap() int64 {
@@ -61,37 +58,37 @@ func TestManyKeysLeaveNoNodesAndNoMemory(t *testing.T) {
 	const slack = 16 * keys // bytes; less than anything that could be kept per key
 	tree, p := standaloneTree(t), direct(t)
 	sweep := func(n int) {
-		root := newPath()
-		inBulk(t, n, func(ctx context.Context, i int) error { return lockAndUnlock(ctx, keyed(p, root, i)) })
-		await(t, "every node and directory to go", func() bool { return !tree.exists(t, root) })
+		root := testbed.NewPath()
+		inBulk(t, n, func(ctx context.Context, i int) error { return testbed.Pass(ctx, keyed(p, root, i)) })
+		testbed.Await(t, "every node and directory to go", func() bool { return !tree.Has(root) })
 	}
 	sweep(warmUp) // buffers reach their size
 	before := liveHeap()
 	sweep(keys)
 	t.Logf("the heap grew by %d bytes", liveHeap()-before)
-	await(t, "the memory to return", func() bool { return liveHeap()-before < slack })
+	testbed.Await(t, "the memory to return", func() bool { return liveHeap()-before < slack })
 }
 
 func TestOneClientHoldsTenThousandLocks(t *testing.T) {
 	const locks = 10_000
-	tree, p, other, root := standaloneTree(t), direct(t), direct(t), newPath()
+	tree, p, other, root := standaloneTree(t), direct(t), direct(t), testbed.NewPath()
 	holds := make([]*zklock.Hold, locks)
 	inBulk(t, locks, func(ctx context.Context, i int) (err error) {
 		holds[i], err = keyed(p, root, i).Lock(ctx)
 		return err
 	})
 	for i := 0; i < locks; i += 97 { // coprime with the number of types
-		_, err := lockTypes[i%len(lockTypes)].rival(other.Client, fmt.Sprintf("%s/sku-%d", root, i), zklock.WithMaxWait(0)).Lock(t.Context())
+		_, err := testbed.LockTypes[i%len(testbed.LockTypes)].Rival(other.Client, fmt.Sprintf("%s/sku-%d", root, i), zklock.WithMaxWait(0)).Lock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 	}
 	inBulk(t, locks, func(_ context.Context, i int) error { return holds[i].Unlock() })
-	await(t, "every node and directory to go", func() bool { return !tree.exists(t, root) })
+	testbed.Await(t, "every node and directory to go", func() bool { return !tree.Has(root) })
 }
 
 func TestClientPastItsNodeLimitHarmsNobody(t *testing.T) {
 	const locks = 30_000
 	e := takeEnsemble(t)
-	tree, root := openTree(t, e.Addr(e.leader)), newPath()
+	tree, root := testbed.Real(e.Addr(e.leader)).Tree(t), testbed.NewPath()
 	greedy, bystander := connect(t, e.Servers(), longTimeout), connect(t, e.Servers(), longTimeout)
 	own, others := duels(t, tree, greedy, bystander), duels(t, tree, bystander, greedy)
 
@@ -109,9 +106,9 @@ func TestClientPastItsNodeLimitHarmsNobody(t *testing.T) {
 	})
 	const nameBytes = 61
 	require.InEpsilon(t, zklock.MaxNodeBytes/(len(path(0))+nameBytes), granted.Load(), 0.02, "the limit is not the stated one")
-	for _, kind := range lockTypes {
-		at := newArena(t, tree, kind).start(kind.subject(greedy.Client, path(0)+padding))
-		require.ErrorIs(t, within(t, promptly, at.result), zklock.ErrTooLarge, kind.name)
+	for _, kind := range testbed.LockTypes {
+		at := newArena(t, tree, kind).start(kind.New(greedy.Client, path(0)+padding))
+		require.ErrorIs(t, testbed.Within(t, promptly, at.Result), zklock.ErrTooLarge, kind.Name)
 	}
 	for _, d := range own {
 		holds = append(holds, d.hold)
@@ -124,10 +121,10 @@ func TestClientPastItsNodeLimitHarmsNobody(t *testing.T) {
 
 	require.NoError(t, greedy.Close())
 	for _, d := range own {
-		d.rival.pass()
+		d.rival.Pass()
 	}
 	for _, d := range others {
-		require.NoError(t, d.hold.Unlock(), d.kind.name)
+		require.NoError(t, d.hold.Unlock(), d.kind.Name)
 	}
 	e.requireServing(t)
 	require.Zero(t, bystander.disconnects.Load(), "a server went down")
@@ -136,7 +133,7 @@ func TestClientPastItsNodeLimitHarmsNobody(t *testing.T) {
 		if holds[i] == nil {
 			return nil
 		}
-		return tree.remove(path(i))
+		return tree.RemoveIfThere(path(i))
 	})
 }
 
@@ -154,8 +151,8 @@ func TestRequestsPerHandOverDoNotGrowWithTheQueue(t *testing.T) {
 		}
 		require.NoError(t, closing.Wait())
 	})
-	for _, kind := range lockTypes {
-		t.Run(kind.name, func(t *testing.T) {
+	for _, kind := range testbed.LockTypes {
+		t.Run(kind.Name, func(t *testing.T) {
 			short := requestsPerHandOver(t, newArena(t, tree, kind), holder, link, waiters[:few])
 			long := requestsPerHandOver(t, newArena(t, tree, kind), holder, link, waiters)
 			t.Logf("%.1f requests per hand-over with %d waiters, %.1f with %d", short, few, long, many)
@@ -177,14 +174,14 @@ func requestsPerHandOver(t *testing.T, a *arena, holder *party, link *zklocktest
 			}
 		}
 	})
-	hold := a.challenge(holder).granted()
+	hold := a.challenge(holder).Granted()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	var passing errgroup.Group
 	for i, p := range waiters {
-		newLock := []newLocker{a.kind.subject, a.kind.rival}[i%2] // readers alone would enter together
-		passing.Go(func() error { return lockAndUnlock(ctx, newLock(p.Client, a.path)) })
-		await(t, "the waiter's watch", func() bool { return watching.Load() > int64(i) })
+		newLock := []testbed.NewLocker{a.kind.New, a.kind.Rival}[i%2] // readers alone would enter together
+		passing.Go(func() error { return testbed.Pass(ctx, newLock(p.Client, a.path)) })
+		testbed.Await(t, "the waiter's watch", func() bool { return watching.Load() > int64(i) })
 	}
 	requests.Store(0)
 	require.NoError(t, hold.Unlock())

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -89,9 +90,9 @@ func newLink(t *testing.T, e *zklocktest.Ensemble) *zklocktest.Link {
 
 // The rest of this file is about the standalone server.
 
-func standaloneTree(t *testing.T) tree {
+func standaloneTree(t *testing.T) testbed.Tree {
 	t.Helper()
-	return openTree(t, oneServer.get(t).Addr(0))
+	return testbed.Real(oneServer.get(t).Addr(0)).Tree(t)
 }
 
 // direct returns a client that no fault touches.
@@ -112,5 +113,5 @@ func eachArena(t *testing.T, test func(t *testing.T, a *arena)) {
 	t.Helper()
 	t.Parallel()
 	tree := standaloneTree(t)
-	eachType(t, func(t *testing.T, kind lockType) { test(t, newArena(t, tree, kind)) })
+	testbed.Each(t, testbed.LockTypes, func(t *testing.T, kind testbed.LockType) { test(t, newArena(t, tree, kind)) })
 }

@@ -3,22 +3,24 @@ package fault
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
-func wornPath(kind lockType) string { return "/worn/" + kind.name }
+func wornPath(kind testbed.LockType) string { return "/worn/" + kind.Name }
 
 // wornDirs lists the directories that the server starts with a nearly spent counter in.
-func wornDirs() []string {
-	dirs := []string{wornPath(semaphoreType) + "/locks"}
-	for _, kind := range lockTypes {
-		for _, dir := range kind.dirs {
-			dirs = append(dirs, wornPath(kind)+dir)
+func wornDirs() (dirs []string) {
+	for _, kind := range testbed.LockTypes {
+		dirs = append(dirs, slices.Compact(kind.Dirs(wornPath(kind)))...)
+		if kind.Mode == zklock.ModePermit {
+			dirs = append(dirs, wornPath(kind)+"/locks")
 		}
 	}
 	return dirs
@@ -28,7 +30,7 @@ func TestLockKeepsWorkingAtTheEndOfTheSequenceCounter(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		const clients, goroutines, rounds = 4, 2, 10
 		a.path = wornPath(a.kind)
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 		defer cancel()
 
 		var contenders errgroup.Group
@@ -37,9 +39,9 @@ func TestLockKeepsWorkingAtTheEndOfTheSequenceCounter(t *testing.T) {
 			if i%goroutines == 0 {
 				p = direct(t, zklock.WithFairnessWindow(0)) // a node for every call
 			}
-			client, newLock := p.Client, a.kind.rival
+			client, newLock := p.Client, a.kind.Rival
 			if i == 0 { // one only, since readers do not exclude each other
-				newLock = a.kind.subject
+				newLock = a.kind.New
 			}
 			contenders.Go(func() error {
 				for range rounds {
@@ -58,7 +60,7 @@ func TestLockKeepsWorkingAtTheEndOfTheSequenceCounter(t *testing.T) {
 		require.NoError(t, contenders.Wait())
 		a.awaitEmpty()
 
-		hold := a.lock(p).granted()
+		hold := a.lock(p).Granted()
 		for _, node := range a.awaitOneHolder(p) {
 			require.Regexp(t, `214748364\d$`, node, "the counter is not at its end")
 		}

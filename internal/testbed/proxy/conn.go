@@ -143,6 +143,9 @@ func (c *conn) deliver(d Direction, queue <-chan *Message, to io.Writer) {
 			flush()
 			m.Delay(wait)
 		}
+		if m.Request != nil && m.Request.refusal.Load() != 0 {
+			m.Fail(wire.Status(m.Request.refusal.Load()))
+		}
 		if hook != nil && !m.opaque {
 			if flush(); p.pass(c.ctx, d) {
 				hook(m)

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/zklock/zklock/internal/wire"
@@ -21,9 +22,10 @@ type Message struct {
 	// Request is what a reply answers, as the client sent it. It is nil for a notification.
 	Request *Message
 
-	conn   *conn
-	opaque bool
-	due    time.Time
+	conn    *conn
+	opaque  bool
+	due     time.Time
+	refusal atomic.Int32 // the status that Refuse has set
 }
 
 func (m *Message) decode() {
@@ -100,4 +102,11 @@ func (m *Message) Fail(status wire.Status) {
 	header := (&wire.Decoder{Rest: m.Frame}).Header()
 	header.Status = status
 	m.Frame = wire.Record{}.Header(header)
+}
+
+// Refuse keeps a request from taking effect, and answers it with this status in its turn. The server
+// gets a harmless read in its place.
+func (m *Message) Refuse(status wire.Status) {
+	m.refusal.Store(int32(status))
+	m.Frame = wire.Record{}.Int32(m.Xid).Int32(int32(wire.OpExists)).Op(wire.Op{Code: wire.OpExists, Path: "/"})
 }

@@ -88,6 +88,8 @@ func TestHooksChangeAndLoseMessages(t *testing.T) {
 				m.SetCode(wire.OpPing)
 			case m.Request != nil && m.Request.Lists("/a"):
 				m.Fail(wire.NoAuth)
+			case m.Has(wire.OpCreate):
+				m.Refuse(wire.InvalidACL)
 			case m.Has(wire.OpSetData):
 				m.Cut()
 			}
@@ -96,6 +98,9 @@ func TestHooksChangeAndLoseMessages(t *testing.T) {
 		assert.True(t, beside.Has("/a"))
 		_, _, err := behind.Children("/a")
 		require.ErrorIs(t, err, zk.ErrNoAuth)
+		_, err = behind.Create("/b", nil, zk.FlagPersistent, zk.WorldACL(zk.PermAll))
+		require.ErrorIs(t, err, zk.ErrInvalidACL)
+		assert.False(t, beside.Has("/b"))
 		_, err = behind.Multi(&zk.SetDataRequest{Path: "/a", Data: []byte("lost"), Version: -1})
 		require.ErrorIs(t, err, zk.ErrConnectionClosed)
 		data, _, err := beside.Get("/a")

@@ -1,4 +1,4 @@
-package zklock_test
+package interleaving
 
 import (
 	"context"
@@ -21,6 +21,8 @@ import (
 
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/proxy"
 )
 
 var interleavings = flag.Int("interleavings", defaultInterleavings, "how many seeds TestInterleavings runs")
@@ -81,11 +83,11 @@ func simulate(t *testing.T, seed uint64) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	paths := simPaths[:1+rng.IntN(len(simPaths))]
 	var workers sync.WaitGroup
-	var clients []client
+	var clients []*zklock.Client
 	var networks []*network
 	for range 2 + rng.IntN(2) {
-		c := s.connect(rng)
-		clients, networks = append(clients, c), append(networks, s.disturb(c.link, fork(rng)))
+		c, link := s.connect(rng)
+		clients, networks = append(clients, c), append(networks, s.disturb(link, fork(rng)))
 	}
 	for id, c := range clients {
 		for range 1 + rng.IntN(3) {
@@ -114,35 +116,33 @@ func someTime(rng *rand.Rand) time.Duration {
 	return time.Duration(rng.IntN(pick(rng, 1, 4, 30))) * time.Millisecond
 }
 
-func (s *simulation) connect(rng *rand.Rand) client {
-	l := newLink(func(context.Context, string, string) (net.Conn, error) { return s.server.Dial(context.Background()) })
-	s.t.Cleanup(l.close)
-	c, err := zklock.Connect(s.ctx, "fake", zklock.WithDialer(l.dial), zklock.WithSessionTimeout(simTimeout),
-		zklock.WithFairnessWindow(pick(rng, 0, 4*time.Millisecond, defaultWindow, defaultWindow)))
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { assert.NoError(s.t, c.Close()) })
-	return client{c, l}
+func (s *simulation) connect(rng *rand.Rand) (*zklock.Client, *proxy.Proxy) {
+	server := testbed.InMemory(func(context.Context, string, string) (net.Conn, error) { return s.server.Dial(context.Background()) })
+	return server.Proxied(s.t, zklock.WithSessionTimeout(simTimeout),
+		zklock.WithFairnessWindow(pick(rng, 0, 4*time.Millisecond, testbed.DefaultWindow, testbed.DefaultWindow)))
 }
 
 // call makes one random attempt on a lock, and holds it for a while if that succeeds.
-func (s *simulation) call(rng *rand.Rand, id int, c client, paths []string) {
+func (s *simulation) call(rng *rand.Rand, id int, c *zklock.Client, paths []string) {
 	call := &call{client: id, paths: []string{pick(rng, paths...)}, mode: zklock.ModeExclusive}
 	call.kind = pick(rng, "mutex", "mutex", "reentrant", "writer", "reader", "reader", "semaphore", "all")
-	newLocker := map[string]lockerFunc{"mutex": mutex, "reentrant": reentrant, "writer": writer, "reader": reader}[call.kind]
+	newLocker := map[string]testbed.NewLocker{"mutex": testbed.Mutex.New, "reentrant": testbed.ReentrantMutex.New, "writer": testbed.Writer.New, "reader": testbed.Reader.New}[call.kind]
 	switch call.kind {
 	case "reader":
 		call.mode = zklock.ModeShared
 	case "semaphore":
-		newLocker, call.mode, call.paths = semaphoreOf(simPermits), zklock.ModePermit, []string{simPool}
+		newLocker, call.mode, call.paths = testbed.SemaphoreOf(simPermits), zklock.ModePermit, []string{simPool}
 	case "all":
 		call.paths = slices.Compact(append(call.paths, pick(rng, simPaths[:2]...)))
-		newLocker = func(c client, _ string, opts ...zklock.LockOption) zklock.Locker { return c.All(call.paths, opts...) }
+		newLocker = func(c *zklock.Client, _ string, opts ...zklock.LockOption) zklock.Locker {
+			return c.All(call.paths, opts...)
+		}
 	}
 	if call.paths[0] == simKazooPath && call.kind != "all" && rng.IntN(2) == 0 {
-		newLocker, call.kind = newLocker.with(zklock.WithKazoo()), call.kind+" kazoo"
+		newLocker, call.kind = newLocker.With(zklock.WithKazoo()), call.kind+" kazoo"
 	}
 	if rng.IntN(4) == 0 {
-		newLocker, call.kind = newLocker.with(zklock.WithLinger(someTime(rng))), call.kind+" linger"
+		newLocker, call.kind = newLocker.With(zklock.WithLinger(someTime(rng))), call.kind+" linger"
 	}
 
 	h := s.attempt(rng, call, func(opts ...zklock.LockOption) zklock.Locker { return newLocker(c, call.paths[0], opts...) })
@@ -189,7 +189,7 @@ func (s *simulation) attempt(rng *rand.Rand, call *call, newLocker func(...zkloc
 	s.history.calling(call)
 	h, err := lock(ctx)
 	if call.way != "Lock" {
-		slack := promptly
+		slack := testbed.Promptly
 		if call.way != "deadline" && s.weather != calm {
 			// These do take a free lock, so they first have to tell an outage from a slow reply.
 			slack = simTimeout / 4
@@ -204,9 +204,9 @@ func (s *simulation) attempt(rng *rand.Rand, call *call, newLocker func(...zkloc
 }
 
 // reenter swaps h for a hold nested in it, if its lock allows that. For a writer it is a downgrade.
-func (s *simulation) reenter(c client, call *call, h *zklock.Hold) *zklock.Hold {
+func (s *simulation) reenter(c *zklock.Client, call *call, h *zklock.Hold) *zklock.Hold {
 	kind, _, _ := strings.Cut(call.kind, " ")
-	newLocker := map[string]lockerFunc{"reentrant": reentrant, "writer": reader, "reader": reader}[kind]
+	newLocker := map[string]testbed.NewLocker{"reentrant": testbed.ReentrantMutex.New, "writer": testbed.Reader.New, "reader": testbed.Reader.New}[kind]
 	if newLocker == nil {
 		return h
 	}
@@ -232,10 +232,10 @@ func (s *simulation) unlock(h *zklock.Hold) {
 }
 
 // checkNothingIsLeft looks while the clients' sessions still live.
-func (s *simulation) checkNothingIsLeft(clients []client) {
+func (s *simulation) checkNothingIsLeft(clients []*zklock.Client) {
 	for _, c := range clients {
 		for c.Ping(s.ctx) != nil && s.ctx.Err() == nil {
-			time.Sleep(promptly)
+			time.Sleep(testbed.Promptly)
 		}
 	}
 	time.Sleep(2 * time.Second) // Twice as long as an idle directory stays.
@@ -264,7 +264,7 @@ type network struct {
 	downUntil   time.Time
 }
 
-func (s *simulation) disturb(l *link, rng *rand.Rand) *network {
+func (s *simulation) disturb(link *proxy.Proxy, rng *rand.Rand) *network {
 	n := &network{rng: rng, faults: map[int]func() bool{}}
 	for range rng.IntN(4) * min(1, int(s.weather)) {
 		kind, length := "cut", time.Duration(0)
@@ -284,7 +284,7 @@ func (s *simulation) disturb(l *link, rng *rand.Rand) *network {
 		}
 	}
 	latency := pick(rng, 1, 2, 4)
-	l.setIntercept(func(conn context.Context) bool {
+	link.Intercept(func(m *proxy.Message) {
 		n.mu.Lock()
 		fault := n.faults[n.messages]
 		n.messages++
@@ -295,12 +295,11 @@ func (s *simulation) disturb(l *link, rng *rand.Rand) *network {
 		}
 		n.mu.Unlock()
 		if delay > 0 {
-			select {
-			case <-time.After(delay):
-			case <-conn.Done():
-			}
+			m.Delay(delay)
 		}
-		return deliver
+		if !deliver {
+			m.Cut()
+		}
 	})
 	return n
 }

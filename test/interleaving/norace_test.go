@@ -1,5 +1,5 @@
 //go:build !race
 
-package zklock_test
+package interleaving
 
 const defaultInterleavings = 3000

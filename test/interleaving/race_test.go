@@ -1,6 +1,6 @@
 //go:build race
 
-package zklock_test
+package interleaving
 
 // The race detector makes each seed several times dearer.
 const defaultInterleavings = 500
