@@ -8,8 +8,8 @@ require (
 	github.com/go-redsync/redsync/v4 v4.18.1
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/zklock/zklock v0.0.0
-	github.com/zklock/zklock/zklocktest v0.0.0
+	github.com/zklock/zklock v0.0.0-00010101000000-000000000000
+	github.com/zklock/zklock/zklocktest v0.0.0-00010101000000-000000000000
 	github.com/shirou/gopsutil/v4 v4.26.12
 	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/client/v3 v3.7.5

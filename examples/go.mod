@@ -6,9 +6,9 @@ replace github.com/zklock/zklock => ../
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/zklock/zklock v0.0.0
-	github.com/zklock/zklock/zklockotel v0.0.0
-	github.com/zklock/zklock/zklocktest v0.0.0
+	github.com/zklock/zklock v0.0.0-00010101000000-000000000000
+	github.com/zklock/zklock/zklockotel v0.0.0-00010101000000-000000000000
+	github.com/zklock/zklock/zklocktest v0.0.0-00010101000000-000000000000
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
 	go.opentelemetry.io/otel/sdk/metric v1.48.0

@@ -3,7 +3,7 @@ module github.com/zklock/zklock/zklockotel
 go 1.27.0
 
 require (
-	github.com/zklock/zklock v0.0.0
+	github.com/zklock/zklock v0.0.0-00010101000000-000000000000
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
