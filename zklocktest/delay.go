@@ -3,7 +3,9 @@ package zklocktest
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"net"
 	"sync"
 	"time"
 )
@@ -89,3 +91,29 @@ func (d *delayLine) Read(p []byte) (n int, err error) {
 	}
 	return n, nil
 }
+
+// A Delay puts another server, such as a database, as far away as [WithZoneDelay]
+// puts a ZooKeeper.
+type Delay struct{ relay *relay }
+
+// NewDelay listens on loopback and forwards TCP to upstream, adding roundTrip, half
+// each way. The caller must Close it.
+func NewDelay(upstream string, roundTrip time.Duration) (*Delay, error) {
+	if _, _, err := net.SplitHostPort(upstream); err != nil {
+		return nil, fmt.Errorf("zklocktest: %w", err)
+	}
+	if roundTrip < 0 {
+		return nil, fmt.Errorf("zklocktest: the delay is negative: %v", roundTrip)
+	}
+	r, err := newRelay(relayPlan{listen: loopback(0), upstream: upstream, delay: roundTrip / 2, pumps: plainPumps})
+	if err != nil {
+		return nil, fmt.Errorf("zklocktest: %w", err)
+	}
+	return &Delay{r}, nil
+}
+
+// Addr returns the address that leads through the delay.
+func (d *Delay) Addr() string { return d.relay.addr() }
+
+// Close ends the connections too.
+func (d *Delay) Close() error { return d.relay.Close() }

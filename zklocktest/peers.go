@@ -30,7 +30,6 @@ func (e *Ensemble) connectPeers() error {
 	e.peers = map[route][]*relay{}
 	complete := make(chan struct{})
 	defer close(complete)
-	plain := func() (pump, pump) { return copyBytes, copyBytes }
 	for from, source := range e.servers {
 		for to, target := range e.servers {
 			if from == to {
@@ -46,12 +45,12 @@ func (e *Ensemble) connectPeers() error {
 				}, copyBytes
 			}
 			plans := []relayPlan{
-				quorumRelay:   {listen: target.peerAddr(0), upstream: target.peerAddr(target.quorumPort), dialFor: time.Second, pumps: plain},
+				quorumRelay:   {listen: target.peerAddr(0), upstream: target.peerAddr(target.quorumPort), dialFor: time.Second, pumps: plainPumps},
 				electionRelay: {listen: target.peerAddr(0), upstream: target.peerAddr(target.electionPort), dialFor: time.Second, pumps: election},
 			}
 			if e.settings.observerMasters && source.observer && !target.observer {
 				// An observer calls its own observerMasterPort on the other's host.
-				plans = append(plans, relayPlan{listen: target.peerAddr(source.masterPort), upstream: target.peerAddr(target.masterPort), pumps: plain})
+				plans = append(plans, relayPlan{listen: target.peerAddr(source.masterPort), upstream: target.peerAddr(target.masterPort), pumps: plainPumps})
 			}
 			for _, plan := range plans {
 				plan.delay = e.delayBetween(from, to)

@@ -21,6 +21,8 @@ const (
 // A pump copies one direction of a connection. It calls pass before each write.
 type pump func(conn context.Context, dst io.Writer, src io.Reader, pass func() bool)
 
+func plainPumps() (toServer, toClient pump) { return copyBytes, copyBytes }
+
 // copyBytes is the pump that changes nothing.
 func copyBytes(_ context.Context, dst io.Writer, src io.Reader, pass func() bool) {
 	buffer := make([]byte, 32<<10)
@@ -66,6 +68,14 @@ type relayPlan struct {
 
 // newRelay returns a relay that is closed with the ensemble.
 func (e *Ensemble) newRelay(plan relayPlan) (*relay, error) {
+	r, err := newRelay(plan)
+	if err == nil {
+		e.own(r)
+	}
+	return r, err
+}
+
+func newRelay(plan relayPlan) (*relay, error) {
 	listener, err := net.Listen("tcp", plan.listen)
 	if err != nil {
 		return nil, err
@@ -81,7 +91,6 @@ func (e *Ensemble) newRelay(plan relayPlan) (*relay, error) {
 			r.running.Go(func() { r.serve(client) })
 		}
 	})
-	e.own(r)
 	return r, nil
 }
 

@@ -26,13 +26,10 @@ func dialEcho(t testing.TB, delay time.Duration, limit int64) net.Conn {
 			_, _ = io.Copy(struct{ io.Writer }{conn}, io.LimitReader(conn, limit))
 		}
 	}()
-	r, err := new(Ensemble).newRelay(relayPlan{
-		listen: loopback(0), upstream: listener.Addr().String(), delay: delay,
-		pumps: func() (pump, pump) { return copyBytes, copyBytes },
-	})
+	r, err := NewDelay(listener.Addr().String(), 2*delay)
 	require.NoError(t, err)
 	t.Cleanup(func() { r.Close() })
-	conn, err := net.Dial("tcp", r.addr())
+	conn, err := net.Dial("tcp", r.Addr())
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
