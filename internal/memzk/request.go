@@ -32,7 +32,7 @@ func (s *Server) execute(c *conn, op wire.Opcode, d *wire.Decoder) (wire.Record,
 	case wire.OpSetWatches:
 		s.setWatches(c, d)
 		return nil, wire.OK
-	case wire.OpExists, wire.OpGetData, wire.OpGetChildren2:
+	case wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2:
 		return s.read(c, op, d.Text(), d.Bool())
 	case wire.OpMulti:
 		if changes, ok := decodeMulti(d); ok {
@@ -55,7 +55,7 @@ func (s *Server) execute(c *conn, op wire.Opcode, d *wire.Decoder) (wire.Record,
 func (s *Server) read(c *conn, op wire.Opcode, path string, watching bool) (wire.Record, wire.Status) {
 	n := s.nodes[path]
 	if watching && (n != nil || op == wire.OpExists) {
-		c.watches[watch{path, op == wire.OpGetChildren2}] = struct{}{}
+		c.watches[watch{path, op == wire.OpGetChildren || op == wire.OpGetChildren2}] = struct{}{}
 	}
 	switch {
 	case n == nil:
@@ -76,10 +76,11 @@ func childNames(n *node) wire.Record {
 	return wire.Record{}.Texts(slices.Collect(maps.Keys(n.children)))
 }
 
-// multiRead lets each read fail by itself.
+// multiRead lets each read fail by itself. Like ZooKeeper, it ignores a request for a watch.
 func (s *Server) multiRead(c *conn, d *wire.Decoder) (body wire.Record) {
 	for op, more := d.MultiHeader(); more; op, more = d.MultiHeader() {
-		if result, outcome := s.read(c, op, d.Text(), d.Bool()); outcome == wire.OK {
+		path, _ := d.Text(), d.Bool()
+		if result, outcome := s.read(c, op, path, false); outcome == wire.OK {
 			body = append(body.MultiHeader(op, outcome), result...)
 		} else {
 			body = appendFailure(body, outcome)

@@ -22,20 +22,27 @@ import (
 type Server struct {
 	Address string // a connect string
 	Dial    proxy.DialFunc
+
+	direct bool // clients dial by themselves, since a dialer would also turn off their look-ups
 }
 
 // Real returns the servers of a connect string.
-func Real(address string) Server { return Server{address, new(net.Dialer).DialContext} }
+func Real(address string) Server {
+	return Server{Address: address, Dial: new(net.Dialer).DialContext, direct: true}
+}
 
 // InMemory returns the server behind a dialer that ignores addresses, such as the fake's.
 func InMemory(dial proxy.DialFunc) Server {
-	return Server{"192.0.2.1:2181", dial} // never dialed, and numeric so that nothing is looked up
+	return Server{Address: "127.0.0.1:2181", Dial: dial} // never dialed, and numeric so that nothing is looked up
 }
 
 // Connect returns a client that is closed when the test ends.
 func (s Server) Connect(t testing.TB, opts ...zklock.Option) *zklock.Client {
 	t.Helper()
-	client, err := zklock.Connect(Context(t, Patience), s.Address, slices.Concat([]zklock.Option{zklock.WithDialer(s.Dial)}, opts)...)
+	if !s.direct {
+		opts = slices.Concat([]zklock.Option{zklock.WithDialer(s.Dial)}, opts)
+	}
+	client, err := zklock.Connect(Context(t, Patience), s.Address, opts...)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, client.Close()) })
 	return client
@@ -45,7 +52,7 @@ func (s Server) Connect(t testing.TB, opts ...zklock.Option) *zklock.Client {
 func (s Server) Proxy(t testing.TB) (*proxy.Proxy, Server) {
 	p := proxy.New(s.Dial)
 	t.Cleanup(p.Close)
-	return p, Server{s.Address, p.Dial}
+	return p, Server{Address: s.Address, Dial: p.Dial}
 }
 
 // Proxied returns a client and the proxy that carries its traffic alone.

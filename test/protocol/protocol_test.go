@@ -3,11 +3,7 @@ package protocol
 // Each check here runs on a real ZooKeeper too, which is what shows that its expectations are right.
 
 import (
-	"context"
-	"io"
-	"log"
 	"net"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,94 +11,49 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zklock/zklock/internal/memzk"
+	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/proxy"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/zklockfake"
 	"github.com/zklock/zklock/zklocktest"
 )
 
 var open = zk.WorldACL(zk.PermAll)
 
-// A client is a connection that a test can cut, and keep from coming back.
+// A client is a plain session behind a proxy of its own.
 type client struct {
-	*zk.Conn
-	mu      sync.Mutex
-	current net.Conn
-	allowed chan struct{} // closed while it may dial
-}
-
-func connect(t *testing.T, address string, timeout time.Duration, dial func() (net.Conn, error)) *client {
-	t.Helper()
-	c := &client{allowed: make(chan struct{})}
-	close(c.allowed)
-	dialer := func(string, string, time.Duration) (net.Conn, error) {
-		c.mu.Lock()
-		allowed := c.allowed
-		c.mu.Unlock()
-		<-allowed
-		conn, err := dial()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.current = conn
-		return conn, err
-	}
-	var err error
-	c.Conn, _, err = zk.Connect([]string{address}, timeout, zk.WithDialer(dialer), zk.WithLogger(log.New(io.Discard, "", 0)))
-	require.NoError(t, err)
-	t.Cleanup(c.Close)
-	_, err = c.Sync("/")
-	require.NoError(t, err)
-	return c
-}
-
-func (c *client) cut() (heal func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	allowed := make(chan struct{})
-	c.allowed = allowed
-	_ = c.current.Close()
-	return sync.OnceFunc(func() { close(allowed) })
-}
-
-func connectToFake(t *testing.T, server *memzk.Server, timeout time.Duration) *client {
-	t.Helper()
-	// The address is never dialled. It is numeric so that nothing is looked up either.
-	return connect(t, "127.0.0.1:2181", timeout, func() (net.Conn, error) { return server.Dial(context.Background()) })
+	testbed.Tree
+	link   *proxy.Proxy
+	server testbed.Server
 }
 
 func TestProtocol(t *testing.T) {
-	t.Run("fake", func(t *testing.T) {
-		server := memzk.New()
-		t.Cleanup(server.Close)
-		checkProtocol(t, func(t *testing.T) *client { return connectToFake(t, server, 30*time.Second) })
-	})
-	t.Run("real", func(t *testing.T) {
-		address := zklocktest.Start(t).Servers()
-		dial := func() (net.Conn, error) { return new(net.Dialer).DialContext(context.Background(), "tcp", address) }
-		checkProtocol(t, func(t *testing.T) *client { return connect(t, address, 30*time.Second, dial) })
-	})
+	t.Run("fake", func(t *testing.T) { checkProtocol(t, testbed.InMemory(zklockfake.New(t).Dial)) })
+	t.Run("real", func(t *testing.T) { checkProtocol(t, testbed.Real(zklocktest.Start(t).Servers())) })
 }
 
 // checkProtocol gives each check two clients and an empty directory.
-func checkProtocol(t *testing.T, connect func(*testing.T) *client) {
+func checkProtocol(t *testing.T, server testbed.Server) {
+	connect := func(t *testing.T) *client {
+		link, through := server.Proxy(t)
+		return &client{through.Tree(t), link, server}
+	}
 	for name, check := range map[string]func(t *testing.T, a, b *client, dir string){
-		"SequenceNumbersAndStats":    checkSequenceNumbersAndStats,
-		"FailedMultiChangesNothing":  checkFailedMultiChangesNothing,
-		"MultiSharesOneZxid":         checkMultiSharesOneZxid,
-		"ContainerInAMulti":          checkContainerInAMulti,
-		"WatchesFire":                checkWatchesFire,
-		"WatchesSurviveReconnecting": checkWatchesSurviveReconnecting,
+		"SequenceNumbersAndStats":           checkSequenceNumbersAndStats,
+		"FailedMultiChangesNothing":         checkFailedMultiChangesNothing,
+		"MultiSharesOneZxid":                checkMultiSharesOneZxid,
+		"ContainerInAMulti":                 checkContainerInAMulti,
+		"WatchesFire":                       checkWatchesFire,
+		"WatchesSurviveReconnecting":        checkWatchesSurviveReconnecting,
+		"PlainListing":                      checkPlainListing,
+		"MultiRead":                         checkMultiRead,
+		"DirectoryMadeAndRemovedInOneMulti": checkDirectoryMadeAndRemovedInOneMulti,
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := connect(t)
-			check(t, a, connect(t), create(t, a, "/"+name, zk.FlagPersistent))
+			check(t, a, connect(t), a.Make("/"+name, "data", zk.FlagPersistent))
 		})
 	}
-}
-
-func create(t *testing.T, c *client, path string, flags int32) string {
-	t.Helper()
-	created, err := c.Create(path, []byte("data"), flags, open)
-	require.NoError(t, err)
-	return created
 }
 
 func stat(t *testing.T, c *client, path string) zk.Stat {
@@ -115,13 +66,7 @@ func stat(t *testing.T, c *client, path string) zk.Stat {
 
 func next(t *testing.T, events <-chan zk.Event) zk.EventType {
 	t.Helper()
-	select {
-	case event := <-events:
-		return event.Type
-	case <-time.After(time.Minute):
-		require.FailNow(t, "the watch did not fire")
-		return 0
-	}
+	return testbed.Receive(t, events, "the watch").Type
 }
 
 func watchData(t *testing.T, c *client, path string) <-chan zk.Event {
@@ -146,7 +91,7 @@ func watchCreation(t *testing.T, c *client, path string) <-chan zk.Event {
 }
 
 func checkSequenceNumbersAndStats(t *testing.T, a, _ *client, dir string) {
-	first := create(t, a, dir+"/n-", zk.FlagEphemeralSequential)
+	first := a.Make(dir+"/n-", "data", zk.FlagEphemeralSequential)
 	assert.Equal(t, dir+"/n-0000000000", first)
 	node := stat(t, a, first)
 	assert.Equal(t, a.SessionID(), node.EphemeralOwner)
@@ -161,15 +106,15 @@ func checkSequenceNumbersAndStats(t *testing.T, a, _ *client, dir string) {
 
 	require.NoError(t, a.Delete(first, 1))
 	assert.Greater(t, stat(t, a, dir).Pzxid, changed.Mzxid)
-	create(t, a, dir+"/plain", zk.FlagPersistent)
-	assert.Equal(t, dir+"/n-0000000002", create(t, a, dir+"/n-", zk.FlagSequence), "creates count, deletes do not")
+	a.Make(dir+"/plain", "data", zk.FlagPersistent)
+	assert.Equal(t, dir+"/n-0000000002", a.Make(dir+"/n-", "data", zk.FlagSequence), "creates count, deletes do not")
 	parent := stat(t, a, dir)
 	assert.Equal(t, [2]int32{4, 2}, [2]int32{parent.Cversion, parent.NumChildren})
 }
 
 func checkFailedMultiChangesNothing(t *testing.T, a, _ *client, dir string) {
-	kept := create(t, a, dir+"/kept", zk.FlagEphemeral)
-	doomed := create(t, a, dir+"/doomed", zk.FlagPersistent)
+	kept := a.Make(dir+"/kept", "data", zk.FlagEphemeral)
+	doomed := a.Make(dir+"/doomed", "data", zk.FlagPersistent)
 	before := []zk.Stat{stat(t, a, dir), stat(t, a, kept), stat(t, a, doomed)}
 	events := watchChildren(t, a, dir)
 	for failing, want := range map[any]error{
@@ -198,7 +143,7 @@ func checkFailedMultiChangesNothing(t *testing.T, a, _ *client, dir string) {
 		assert.Equal(t, before, after)
 	}
 	assert.Empty(t, events)
-	assert.Equal(t, dir+"/n-0000000002", create(t, a, dir+"/n-", zk.FlagSequence))
+	assert.Equal(t, dir+"/n-0000000002", a.Make(dir+"/n-", "data", zk.FlagSequence))
 }
 
 func checkMultiSharesOneZxid(t *testing.T, a, _ *client, dir string) {
@@ -218,7 +163,7 @@ func checkContainerInAMulti(t *testing.T, a, _ *client, dir string) {
 func checkWatchesFire(t *testing.T, a, b *client, dir string) {
 	node := dir + "/node"
 	children, creation := watchChildren(t, a, dir), watchCreation(t, a, node)
-	create(t, b, node, zk.FlagEphemeral)
+	b.Make(node, "data", zk.FlagEphemeral)
 	assert.Equal(t, zk.EventNodeChildrenChanged, next(t, children))
 	assert.Equal(t, zk.EventNodeCreated, next(t, creation))
 
@@ -238,8 +183,8 @@ func checkWatchesFire(t *testing.T, a, b *client, dir string) {
 }
 
 func checkWatchesSurviveReconnecting(t *testing.T, a, b *client, dir string) {
-	own := create(t, a, dir+"/own", zk.FlagEphemeral)
-	changed, deleted := create(t, b, dir+"/changed", zk.FlagPersistent), create(t, b, dir+"/deleted", zk.FlagPersistent)
+	own := a.Make(dir+"/own", "data", zk.FlagEphemeral)
+	changed, deleted := b.Make(dir+"/changed", "data", zk.FlagPersistent), b.Make(dir+"/deleted", "data", zk.FlagPersistent)
 	watches := map[zk.EventType]<-chan zk.Event{
 		zk.EventNodeDataChanged:     watchData(t, a, changed),
 		zk.EventNodeDeleted:         watchData(t, a, deleted),
@@ -248,12 +193,11 @@ func checkWatchesSurviveReconnecting(t *testing.T, a, b *client, dir string) {
 	}
 	untouched := watchData(t, a, own)
 
-	heal := a.cut()
-	defer heal()
+	a.link.Cut()
 	_, err := b.Multi(&zk.SetDataRequest{Path: changed, Version: -1}, &zk.DeleteRequest{Path: deleted, Version: -1},
 		&zk.CreateRequest{Path: dir + "/new", Acl: open})
 	require.NoError(t, err)
-	heal()
+	a.link.Heal()
 
 	for want, events := range watches {
 		assert.Equal(t, want, next(t, events))
@@ -262,4 +206,82 @@ func checkWatchesSurviveReconnecting(t *testing.T, a, b *client, dir string) {
 	assert.Empty(t, untouched)
 	require.NoError(t, b.Delete(own, -1))
 	assert.Equal(t, zk.EventNodeDeleted, next(t, untouched))
+}
+
+func checkDirectoryMadeAndRemovedInOneMulti(t *testing.T, a, _ *client, dir string) {
+	gate := dir + "/gate"
+	probe := []any{&zk.CreateRequest{Path: gate, Acl: open}, &zk.DeleteRequest{Path: gate, Version: -1}, &zk.CheckVersionRequest{Path: "/", Version: -1}}
+	_, err := a.Multi(probe...)
+	require.NoError(t, err)
+	assert.False(t, a.Has(gate))
+	a.Make(gate, "", zk.FlagPersistent)
+	_, err = a.Multi(probe...)
+	require.ErrorIs(t, err, zk.ErrNodeExists)
+}
+
+// A rawSession sends the requests that go-zookeeper has no method for.
+type rawSession struct {
+	t    *testing.T
+	conn net.Conn
+}
+
+func (c *client) raw(t *testing.T) rawSession {
+	conn, err := c.server.Dial(t.Context(), "tcp", c.server.Address)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	s := rawSession{t, conn}
+	s.ask(wire.Record{}.Hello(wire.Hello{TimeoutMillis: 30_000, Password: make([]byte, 16)}))
+	return s
+}
+
+func (s rawSession) ask(request wire.Record) *wire.Decoder {
+	_, err := s.conn.Write(wire.AppendFrame(nil, request))
+	require.NoError(s.t, err)
+	return s.next()
+}
+
+func (s rawSession) next() *wire.Decoder {
+	frame, err := wire.ReadFrame(s.conn, wire.MaxRequestBytes)
+	require.NoError(s.t, err)
+	return &wire.Decoder{Rest: frame}
+}
+
+func request(code wire.Opcode) wire.Record { return wire.Record{}.Int32(1).Int32(int32(code)) }
+
+func checkPlainListing(t *testing.T, a, _ *client, dir string) {
+	s, child := a.raw(t), a.Make(dir+"/child", "", zk.FlagPersistent)
+	reply := s.ask(request(wire.OpGetChildren).Op(wire.Op{Code: wire.OpGetChildren, Path: dir, Watch: true}))
+	header := reply.Header()
+	assert.Equal(t, wire.Header{Xid: 1, Zxid: stat(t, a, child).Czxid}, header, "tokens come from this zxid")
+	assert.Equal(t, []string{"child"}, reply.Texts())
+	assert.Empty(t, reply.Rest)
+
+	a.Remove(child)
+	event := s.next()
+	assert.EqualValues(t, wire.XidEvent, event.Header().Xid)
+	assert.Equal(t, wire.Event{Kind: wire.ChildrenChanged, Path: dir}, event.Event())
+}
+
+func checkMultiRead(t *testing.T, a, _ *client, dir string) {
+	s, child := a.raw(t), a.Make(dir+"/child", "data", zk.FlagPersistent)
+	reads := request(wire.OpMultiRead)
+	for _, op := range []wire.Op{
+		{Code: wire.OpGetChildren, Path: dir}, {Code: wire.OpGetData, Path: dir + "/missing"}, {Code: wire.OpGetData, Path: child, Watch: true},
+	} {
+		reads = reads.MultiHeader(op.Code, -1).Op(op)
+	}
+	reply := s.ask(reads.MultiEnd())
+	header := reply.Header()
+	var results []wire.Result
+	for code, more := reply.MultiHeader(); more; code, more = reply.MultiHeader() {
+		results = append(results, reply.Result(code))
+	}
+	require.Len(t, results, 3)
+	assert.Equal(t, wire.Header{Xid: 1, Zxid: results[2].Stat.Czxid}, header)
+	assert.Equal(t, []wire.Result{{Names: []string{"child"}}, {Status: wire.NoNode}}, results[:2], "each read fails by itself")
+	assert.Equal(t, "data", results[2].Text)
+
+	a.Remove(child)
+	assert.EqualValues(t, 1, s.ask(request(wire.OpSync).Text("/")).Header().Xid, "a multiRead sets no watch")
 }
