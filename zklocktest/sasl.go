@@ -9,6 +9,10 @@ import (
 	"strings"
 )
 
+// ServicePrincipal is what a Kerberos client takes the servers for, given
+// [Ensemble.Servers]. One that uses the TLS ports, on "localhost", must be told.
+const ServicePrincipal = "zookeeper/127.0.0.1@" + Realm
+
 const (
 	jaasFile     = "jaas.conf"
 	serverKeytab = "server.keytab"
@@ -35,8 +39,8 @@ func WithSASLDigest(user, password string) Option {
 	}
 }
 
-// WithKerberos is [WithSASLDigest] for the principals of kdc. Each server is both
-// zookeeper/localhost and zookeeper/127.0.0.1 in [Realm].
+// WithKerberos is [WithSASLDigest] for the principals of kdc. The servers are
+// [ServicePrincipal].
 func WithKerberos(kdc *KDC) Option { return func(s *settings) { s.sasl.kdc = kdc } }
 
 // WithOptionalSASL makes servers that offer SASL admit clients without it too.
@@ -64,12 +68,12 @@ func (e *Ensemble) prepareSASL() error {
 	default:
 		keytab := filepath.Join(e.dir, serverKeytab)
 		conf, err := os.ReadFile(sasl.kdc.Krb5Conf())
-		if err := errors.Join(err, sasl.kdc.export(keytab, "zookeeper/localhost", "zookeeper/127.0.0.1")); err != nil {
+		if err := errors.Join(err, sasl.kdc.export(keytab, ServicePrincipal)); err != nil {
 			return err
 		}
 		files[krb5ConfFile] = conf
-		login = fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required isInitiator=false storeKey=true useKeyTab=true keyTab=%s principal="zookeeper/localhost@%s"`,
-			jaasString(keytab), Realm)
+		login = fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required isInitiator=false storeKey=true useKeyTab=true keyTab=%s principal=%s`,
+			jaasString(keytab), jaasString(ServicePrincipal))
 	}
 	files[jaasFile] = fmt.Appendf(nil, "Server { %s; };\n", login)
 	return writeFiles(e.dir, files)

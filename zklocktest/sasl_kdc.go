@@ -163,15 +163,13 @@ func (k *KDC) admin(realm string, command ...string) error {
 	return k.run("kadmin.local", slices.Concat([]string{"-r", realm, "-p", "zklocktest"}, command)...)
 }
 
-// export adds the principals' keys to a keytab, and creates those that are new.
-func (k *KDC) export(keytab string, principals ...string) error {
-	for _, principal := range principals {
-		_, realm, _ := strings.Cut(principal, "@")
-		realm = cmp.Or(realm, Realm)
-		notCreated := k.admin(realm, "addprinc", "-randkey", principal) // it may exist
-		if err := k.admin(realm, "ktadd", "-k", keytab, "-norandkey", principal); err != nil {
-			return errors.Join(notCreated, err)
-		}
+// export adds the keys of principal to a keytab, and creates it if it is new.
+func (k *KDC) export(keytab, principal string) error {
+	_, realm, _ := strings.Cut(principal, "@")
+	realm = cmp.Or(realm, Realm)
+	notCreated := k.admin(realm, "addprinc", "-randkey", principal) // it may exist
+	if err := k.admin(realm, "ktadd", "-k", keytab, "-norandkey", principal); err != nil {
+		return errors.Join(notCreated, err)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func TestKDCIssuesTicketsForTheServersAcrossRealms(t *testing.T) {
 	for _, principal := range []string{"shop", "shop", "guest/app1@OTHER.TEST"} {
 		cache, err := kdc.Cache(principal, time.Hour)
 		require.NoError(t, err)
-		kvno := exec.Command("kvno", "-c", cache, "zookeeper/localhost@"+zklocktest.Realm)
+		kvno := exec.Command("kvno", "-c", cache, zklocktest.ServicePrincipal)
 		kvno.Env = append(os.Environ(), "KRB5_CONFIG="+kdc.Krb5Conf())
 		output, err := kvno.CombinedOutput()
 		require.NoError(t, err, "%s", output)
