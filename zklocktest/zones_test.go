@@ -63,3 +63,24 @@ func TestAnObserverLearnsFromAFollowerInAnotherZone(t *testing.T) {
 	_, err = e.NewLinkInZone(3)
 	require.ErrorContains(t, err, "no zone 3")
 }
+
+func TestFourLetterCommandsShareALinksFaultsAndAreNoRequests(t *testing.T) {
+	t.Parallel()
+	link, err := zklocktest.Start(t).NewLink()
+	require.NoError(t, err)
+	link.Observe(func(r zklocktest.Request) { t.Errorf("observed %+v", r) })
+	trap := link.Trap(zklocktest.CutBefore, func(zklocktest.Request) bool { return true })
+
+	for _, fault := range []func(){
+		func() { link.Cut() }, func() { link.Stall(zklocktest.ToServer) }, func() { link.Stall(zklocktest.ToClient) },
+	} {
+		fault()
+		status, _ := srvr(t, link.Addr(0), 200*time.Millisecond)
+		assert.Empty(t, status)
+		link.Heal()
+		status, err = srvr(t, link.Addr(0), serverWait)
+		require.NoError(t, err)
+		assert.Contains(t, status, "Mode: standalone")
+	}
+	assert.True(t, trap.Release())
+}
