@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -118,51 +117,4 @@ func probeRun(ctx context.Context, env probeEnv) ([]figure, error) {
 	return env.timeCalls("", func() (func() error, error) {
 		return nil, runProgram(ctx, binary, "run", "--servers", env.server(), env.path(), "--", "true")
 	})
-}
-
-// probeCold times the commonest call in a quiet service. By then zklock has removed the directory and has
-// to make it again, while zk.Lock has left its own in place.
-func probeCold(ctx context.Context, env probeEnv) ([]figure, error) {
-	const paths, idle, gap = 100, 2 * time.Second, 2 * time.Millisecond
-	contenders := []contender{ours, zkLock}
-	var lockers [][]locker // by contender, then path
-	for i, dial := range []dialFunc{dialZklock(), dialZkLock} {
-		client, err := dial(ctx, env.server(), oneLock(1, 1))
-		if err != nil {
-			return nil, err
-		}
-		defer client.close()
-		maker, err := client.newWorker()
-		if err != nil {
-			return nil, err
-		}
-		lockers = append(lockers, nil)
-		for n := range paths {
-			lockers[i] = append(lockers[i], maker([]string{fmt.Sprintf("%s%d-%d", env.path(), i, n)}, false))
-		}
-	}
-
-	pass := func() ([]figure, error) {
-		waits := make([]histogram, len(contenders))
-		for n := range paths {
-			for i := range contenders {
-				start := time.Now()
-				if err := lockers[i][n].Lock(ctx); err != nil {
-					return nil, err
-				}
-				waits[i].add(time.Since(start))
-				if err := errors.Join(lockers[i][n].Unlock(), pause(ctx, gap)); err != nil {
-					return nil, err
-				}
-			}
-		}
-		return slices.Concat(quantiles("zklock: ", &waits[0]), quantiles("zk.Lock: ", &waits[1])), nil
-	}
-	if _, err := pass(); err != nil {
-		return nil, err
-	}
-	if err := pause(ctx, idle); err != nil {
-		return nil, err
-	}
-	return pass()
 }

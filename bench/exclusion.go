@@ -13,6 +13,14 @@ const (
 	slowHold   = time.Millisecond
 )
 
+// holdOf returns how long the holder with that number in its sample stays.
+func holdOf(grant int64, usual time.Duration) time.Duration {
+	if grant <= slowGrants {
+		return max(usual, slowHold)
+	}
+	return usual
+}
+
 var errExclusion = errors.New("exclusion violated")
 
 // A referee counts the holders of each key, and the times that one entered when it should have waited.
@@ -31,16 +39,16 @@ func newReferee(w workload) *referee {
 	return &referee{limit: int64(w.Limit), inside: make([]atomic.Int64, w.Keys)}
 }
 
-func weight(read bool) int64 {
-	if read {
+func (c claim) weight() int64 {
+	if c.read {
 		return readerWeight
 	}
-	return writerWeight
+	return writerWeight * int64(c.permits)
 }
 
-func (r *referee) enter(keys []int, read bool) {
+func (r *referee) enter(keys []int, c claim) {
 	for _, key := range keys {
-		sum := r.inside[key].Add(weight(read))
+		sum := r.inside[key].Add(c.weight())
 		writers, readers := sum/writerWeight, sum%writerWeight
 		if writers > r.limit || writers > 0 && readers > 0 {
 			r.violations.Add(1)
@@ -48,8 +56,8 @@ func (r *referee) enter(keys []int, read bool) {
 	}
 }
 
-func (r *referee) leave(keys []int, read bool) {
+func (r *referee) leave(keys []int, c claim) {
 	for _, key := range keys {
-		r.inside[key].Add(-weight(read))
+		r.inside[key].Add(-c.weight())
 	}
 }

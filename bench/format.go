@@ -44,13 +44,6 @@ func (u unit) format(v float64) string {
 	return number(v) + " " + string(u)
 }
 
-func serversText(n int) string {
-	if n == 1 {
-		return "1 server"
-	}
-	return strconv.Itoa(n) + " servers"
-}
-
 // blank fills a table cell that has no figure.
 const blank = "–"
 

@@ -1,22 +1,22 @@
-// Bench runs the same workloads on zklock and on other lock libraries, against servers that it starts on
-// loopback, and writes a report, a chart and the raw samples. Run it on Linux, from this directory:
+// Bench runs the same workloads on zklock and on other lock libraries, against servers that it starts on this
+// machine, and writes a report, a chart and the raw samples. Run it on Linux, from this directory:
 //
-//	go run .                                                  # everything
-//	go run . -rows 5x10 -contenders zklock,zk.Lock -servers 1 # one comparison
+//	go run .                                      # everything
+//	go run . -rows sale -loads 4                  # one comparison
+//	go run . -rows sale -contenders zklock -merge # again, into the earlier results
 //
 // It needs Debian's zookeeper, libcurator-recipes-java, python3-kazoo, etcd-server and redis-server, and a
-// JDK. The exit status is 1 if a sample of zklock failed; a missed target or a peer's failure is only reported.
+// JDK. The exit status is 1 if a sample of zklock failed; a peer's failure is only reported.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"syscall"
@@ -43,21 +43,15 @@ func main() {
 	}
 }
 
-// results is everything that a run found.
-type results struct {
-	Started  time.Time         `json:"started"`
-	Elapsed  time.Duration     `json:"elapsed_ns"`
-	Machine  machine           `json:"machine"`
-	Versions map[string]string `json:"versions"`
-	Config   config            `json:"config"`
-	Rows     []rowResult       `json:"rows"`
-	Probes   []probeResult     `json:"probes"`
-	Stopped  string            `json:"stopped_early,omitempty"`
-}
-
 func run(c config) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	r := &results{Versions: map[string]string{}}
+	if c.merge {
+		if r, err = readResults(c.out); err != nil {
+			return err
+		}
+	}
 	if err := os.MkdirAll(c.out, 0o750); err != nil {
 		return err
 	}
@@ -79,21 +73,28 @@ func run(c config) (err error) {
 		defer pprof.StopCPUProfile()
 	}
 
-	r := &results{Started: began, Config: c, Versions: moduleVersions()}
+	maps.Copy(r.Versions, moduleVersions())
 	if r.Machine, err = describeMachine(ctx, dir); err != nil {
 		return err
 	}
-	if err = r.measure(ctx, dir); err != nil {
-		r.Stopped = err.Error()
+	record := runRecord{Started: began, Config: c}
+	if err = r.measure(ctx, c, dir); err != nil {
+		record.Stopped = err.Error()
 	}
-	r.Elapsed = time.Since(began)
+	record.Elapsed = time.Since(began)
+	r.Runs = append(r.Runs, record)
 	if len(r.Rows)+len(r.Probes) == 0 {
 		return err
 	}
-	return errors.Join(err, r.write(c.out), r.ourFailures())
+	fmt.Print(r.summary(), r.failureList())
+	if writeErr := r.write(c.out); writeErr != nil {
+		return errors.Join(err, writeErr)
+	}
+	progress("wrote report.md, performance.svg and results.json to %s", c.out)
+	return errors.Join(err, r.ourFailures())
 }
 
-func (r *results) measure(ctx context.Context, dir string) error {
+func (r *results) measure(ctx context.Context, c config, dir string) error {
 	programs, err := newProcessDrivers(dir)
 	if err != nil {
 		return err
@@ -101,22 +102,21 @@ func (r *results) measure(ctx context.Context, dir string) error {
 	for _, program := range programs {
 		defer program.stop()
 	}
-	for _, servers := range filter(r.Config.Servers, r.Config.hasWork) {
-		s := &stage{config: r.Config, servers: servers, dir: dir, programs: programs, versions: r.Versions}
-		if err := r.measureOn(ctx, s); err != nil {
+	for _, p := range filter(c.Profiles, c.hasWork) {
+		if err := r.measureOn(ctx, &stage{config: c, profile: p, dir: dir, programs: programs, versions: r.Versions}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *results) measureOn(ctx context.Context, s *stage) error {
-	rows := r.Config.rowsOn(s.servers)
+func (r *results) measureOn(ctx context.Context, s *stage) (err error) {
+	rows := s.config.rowsOn(s.profile)
 	var chosen []contender
 	for _, row := range rows {
-		chosen = append(chosen, r.Config.contendersOf(row)...)
+		chosen = append(chosen, s.config.contendersOf(row)...)
 	}
-	progress("%s: starting", serversText(s.servers))
+	progress("%s: starting", s.profile)
 	defer s.stop()
 	if err := s.start(ctx, chosen); err != nil {
 		return err
@@ -136,39 +136,22 @@ func (r *results) measureOn(ctx context.Context, s *stage) error {
 			s.warm(ctx, c)
 		}
 	}
+	if s.profile == threeZones {
+		if r.RoundTrips, err = s.zookeeper.timeRoundTrips(ctx); err != nil {
+			return err
+		}
+		progress("%s: a read takes %s within a zone and %s across", s.profile, duration(r.RoundTrips.Within), duration(r.RoundTrips.Across))
+	}
 
 	for _, row := range rows {
-		result, err := s.measureRow(ctx, row)
-		r.Rows = append(r.Rows, result)
-		if err != nil {
-			return err
+		if ctx.Err() == nil {
+			s.measureRow(ctx, row, r.open(s.profile, row))
 		}
 	}
-	for _, p := range r.Config.probesOn(s.servers) {
-		r.Probes = append(r.Probes, s.measureProbe(ctx, p))
+	for _, p := range s.config.probesOn(s.profile) {
+		if result := s.measureProbe(ctx, p); ctx.Err() == nil {
+			r.putProbe(result)
+		}
 	}
 	return context.Cause(ctx)
-}
-
-func (r *results) write(dir string) error {
-	raw, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	files := map[string]string{"results.json": string(raw) + "\n", "report.md": r.report(), "chart.svg": r.chart()}
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			return err
-		}
-	}
-	fmt.Print(r.summary(), r.probeTable(), r.failureList())
-	progress("wrote report.md, chart.svg and results.json to %s", dir)
-	return nil
-}
-
-func (r *results) ourFailures() error {
-	if n := len(filter(r.failures(), func(f failure) bool { return f.contender.isOurs() })); n > 0 {
-		return fmt.Errorf("%d of zklock's samples failed", n)
-	}
-	return nil
 }

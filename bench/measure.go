@@ -1,222 +1,207 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"runtime"
-	"runtime/pprof"
+	"math"
 	"slices"
 	"time"
 )
 
-// A sample is one contender's figures from one round.
-type sample struct {
-	Rate       float64       `json:"acquisitions_per_second"`
-	P50        time.Duration `json:"p50_wait_ns"`
-	P99        time.Duration `json:"p99_wait_ns"`
-	Requests   float64       `json:"requests_per_acquisition"`
-	Allocs     float64       `json:"allocations_per_acquisition,omitempty"`
-	AllocBytes float64       `json:"allocated_bytes_per_acquisition,omitempty"`
-	Best       int64         `json:"best_client_acquisitions"`
-	Worst      int64         `json:"worst_client_acquisitions"`
-	Hold       time.Duration `json:"mean_hold_ns,omitempty"`
-	DirsLeft   int           `json:"directories_left,omitempty"` // counted for fresh keys only
-	Counted    int64         `json:"acquisitions_in_window"`
-	Window     time.Duration `json:"window_ns"`
-	Elapsed    time.Duration `json:"elapsed_ns"` // with connecting, ramp, drain and clean-up
-}
-
-func newSample(t tally, requests int64) (sample, error) {
-	if t.Violations > 0 {
-		return sample{}, fmt.Errorf("%w: %d times in %d acquisitions", errExclusion, t.Violations, t.Grants)
-	}
-	var counted int64
-	for _, n := range t.ByClient {
-		counted += n
-	}
-	each := func(total int64) float64 { return float64(total) / float64(t.Grants) }
-	return sample{
-		Rate: float64(counted) / t.Window.Seconds(), P50: t.waits.quantile(0.5), P99: t.waits.quantile(0.99),
-		Requests: each(requests), Allocs: each(t.Allocs), AllocBytes: each(t.AllocBytes),
-		Best: slices.Max(t.ByClient), Worst: slices.Min(t.ByClient),
-		Hold: t.Held / time.Duration(counted), Counted: counted, Window: t.Window,
-	}, nil
-}
-
-// A series is one contender's rounds in one row.
-type series struct {
-	Contender contender `json:"contender"`
-	Samples   []sample  `json:"samples"`
-	Failures  []string  `json:"failures,omitempty"`
-}
-
-// A rowResult is one row on one number of servers.
-type rowResult struct {
-	Row      string   `json:"row"`
-	Servers  int      `json:"servers"`
-	Workload workload `json:"workload"`
-	Series   []series `json:"series"`
-
-	row row
-}
-
 const (
-	// sampleTimeout is the time allowed for a sample, beyond its window.
-	sampleTimeout = 30 * time.Second
 	// maxFailures ends a contender's part in a row, since every failure may cost a timeout.
 	maxFailures = 2
-	// sweepDelay is the longest that zklock keeps an idle directory, and twice the period of its clean-up.
-	sweepDelay = time.Second
+	// hopeless is the share of the best peer's score below which a peer gets no second round.
+	hopeless = 0.75
+	// ceilingWait is the p99 wait that a load must stay under, in methodCeiling.
+	ceilingWait = 300 * time.Millisecond
 )
 
-// An entrant is a contender with its connections for one workload.
-type entrant struct {
-	stage     *stage
-	contender contender
-	workload  workload
-	driver    driver
-	service   service
-	dir       string
-	connected bool
+// A trial is the measuring of one row. A sample's failure goes into the result.
+type trial struct {
+	*stage
+	row    row
+	result *rowResult // may begin with an earlier run's series, which new ones replace
+	chosen []contender
 }
 
-// newDir makes an empty directory on ZooKeeper.
-func (s *stage) newDir() (string, error) {
-	s.serial++
-	dir := fmt.Sprintf("/bench-%d", s.serial)
-	return dir, s.zookeeper.makeDir(dir)
-}
-
-func (s *stage) enter(c contender, w workload) (e *entrant, err error) {
-	e = &entrant{stage: s, contender: c, workload: w}
-	e.driver, e.service = s.equip(c)
-	e.dir, err = s.newDir()
-	return e, err
-}
-
-func (e *entrant) disconnect() {
-	e.driver.close()
-	e.connected = false
-}
-
-func (e *entrant) leave() error {
-	e.disconnect()
-	return e.stage.zookeeper.remove(e.dir)
-}
-
-// measure takes one sample, and leaves nothing running that would disturb the next.
-func (e *entrant) measure(ctx context.Context, length time.Duration) (sample, error) {
-	start := time.Now()
-	limit := length + sampleTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not finished after %v", limit))
-	defer cancel()
-
-	s, err := e.run(ctx, e.plan(length))
-	// zklock must remove its directories now, and not during a peer's sample.
-	if err == nil && (e.contender.isOurs() || e.workload.Keying == keysFresh && e.contender.onZooKeeper()) {
-		s.DirsLeft, err = e.clearDirectories(ctx)
+func (s *stage) measureRow(ctx context.Context, r row, result *rowResult) {
+	t := trial{stage: s, row: r, result: result, chosen: s.config.contendersOf(r)}
+	if kind := r.workload.Kind; slices.Contains(t.chosen, curator) && !s.programs[curator].warmed[kind] && r.method != methodCeiling {
+		s.exercise(ctx, curator, r.workload.holding(0), s.config.Warmup/8)
 	}
-	if err != nil {
-		e.disconnect()
-	}
-	s.Elapsed = time.Since(start)
-	return s, err
-}
-
-func (e *entrant) plan(length time.Duration) plan {
-	e.stage.serial++
-	p := plan{workload: e.workload, dir: e.dir, serial: e.stage.serial, ramp: length / 10, length: length}
-	if p.Keying == keysFresh && e.contender.isOurs() {
-		// Removing the directories is part of the price, so the window waits for it to have begun.
-		p.ramp, p.length = max(p.ramp, sweepDelay), max(p.length, sweepDelay)
-	}
-	return p
-}
-
-func (e *entrant) run(ctx context.Context, p plan) (sample, error) {
-	if !e.connected {
-		if err := e.driver.open(ctx, e.service.addresses, e.workload); err != nil {
-			return sample{}, fmt.Errorf("connect: %w", err)
+	switch r.method {
+	case methodLoop, methodHandOver:
+		t.closedLoop(ctx, t.chosen)
+	case methodSale:
+		t.sale(ctx)
+	case methodOverload:
+		t.closedLoop(ctx, t.chosen)
+		if own, found := result.find(ours, 0); found {
+			t.openLoops(ctx, own.rate(), t.chosen)
 		}
-		e.connected = true
-	}
-	requestsSince, err := e.service.countRequests(ctx)
-	if err != nil {
-		return sample{}, err
-	}
-	runtime.GC() // Nobody pays for another's garbage.
-	var t tally
-	pprof.Do(ctx, pprof.Labels("contender", string(e.contender)), func(ctx context.Context) {
-		t, err = e.driver.run(ctx, p)
-	})
-	if err != nil {
-		return sample{}, err
-	}
-	requests, err := requestsSince()
-	if err != nil {
-		return sample{}, err
-	}
-	return newSample(t, requests)
-}
-
-// clearDirectories returns how many directories a sample left, and removes them. zklock has to remove its
-// own while it is still connected.
-func (e *entrant) clearDirectories(ctx context.Context) (int, error) {
-	z := e.stage.zookeeper
-	if e.contender.isOurs() {
-		return 0, z.awaitEmpty(ctx, e.dir)
-	}
-	left, err := z.countChildren(e.dir)
-	return left, errors.Join(err, z.empty(e.dir))
-}
-
-// measureRow interleaves the contenders' samples. A sample's failure goes into the result; an error means
-// that the run cannot go on.
-func (s *stage) measureRow(ctx context.Context, r row) (result rowResult, err error) {
-	result = rowResult{Row: r.name, Servers: s.servers, Workload: r.workload, row: r}
-	var entrants []*entrant
-	defer func() {
-		for _, e := range entrants {
-			err = errors.Join(err, e.leave())
-		}
-	}()
-	for _, c := range s.config.contendersOf(r) {
-		if c == curator && r.workload.Kind != kindMutex {
-			s.exercise(ctx, c, r.workload, s.config.Warmup/4)
-		}
-		e, err := s.enter(c, r.workload)
-		if err != nil {
-			return result, err
-		}
-		entrants, result.Series = append(entrants, e), append(result.Series, series{Contender: c})
-	}
-
-	for round := range s.config.Rounds {
-		for turn := range entrants {
-			i := (round + turn) % len(entrants) // Another goes first in each round.
-			e, record := entrants[i], &result.Series[i]
-			if len(record.Failures) >= maxFailures {
-				continue
+	case methodCeiling:
+		t.ceilings(ctx)
+	case methodLatency:
+		t.interleave(ctx, t.chosen, 0, t.rounds(), func(c contender, _ int) (sample, error) {
+			got, err := s.offer(ctx, c, r.pacing.schedule(r.workload))
+			if err == nil && got.Unserved > 0 {
+				err = fmt.Errorf("%d calls for a free path were not served in %v", got.Unserved, r.workload.Deadline)
 			}
-			label := fmt.Sprintf("%s, %s, round %d/%d: %-10s", serversText(s.servers), r.name, round+1, s.config.Rounds, e.contender)
-			got, err := e.measure(ctx, s.config.Sample)
+			return got, err
+		})
+	}
+}
+
+func (t trial) rounds() int {
+	if t.row.extra && t.profile == threeZones && !t.config.Thorough {
+		return 1
+	}
+	return t.config.Rounds
+}
+
+// interleave gives each contender a series at load, sampling them in turn.
+func (t trial) interleave(ctx context.Context, who []contender, load float64, rounds int, take func(c contender, round int) (sample, error)) {
+	for round := range rounds {
+		for turn := range who {
+			c := who[(round+turn)%len(who)] // Another goes first in each round.
+			record := series{Contender: c, Load: load}
+			if round > 0 {
+				if record, _ = t.result.find(c, load); len(record.Failures) >= maxFailures || t.settled(record) {
+					continue
+				}
+			}
+			got, err := take(c, round)
 			if ctx.Err() != nil {
-				return result, context.Cause(ctx)
+				return
 			}
-			if err == nil {
-				progress("%s %10s/s  p99 %s", label, number(got.Rate), duration(got.P99))
-				record.Samples = append(record.Samples, got)
-				continue
-			}
-			progress("%s FAILED: %v", label, err)
-			record.Failures = append(record.Failures, fmt.Sprintf("round %d: %v", round+1, err))
-			if e.contender == curator {
-				s.warm(ctx, curator) // Its JVM is a new one.
-			}
+			t.note(ctx, &record, got, err)
 		}
 	}
-	return result, nil
+}
+
+// note adds a sample or its failure to record, and record to the result.
+func (t trial) note(ctx context.Context, record *series, got sample, err error) {
+	label := fmt.Sprintf("%s, %s: %-10s", t.profile, t.row.name, record.Contender)
+	if err == nil {
+		progress("%s %s", label, t.row.describe(got))
+		record.Samples = append(record.Samples, got)
+	} else {
+		progress("%s FAILED: %v", label, err)
+		record.Failures = append(record.Failures, err.Error())
+		if record.Contender == curator {
+			t.warm(ctx, curator) // Its JVM is a new one.
+		}
+	}
+	t.result.put(*record)
+}
+
+// settled reports whether more samples of s could not change the row's ratio.
+func (t trial) settled(s series) bool {
+	switch c := s.Contender; {
+	case t.config.Thorough || len(s.Samples) == 0:
+		return false
+	case c == redSync || c == bare || c == syncMutex:
+		return true
+	case !c.isPeer():
+		return false
+	}
+	best, _ := t.result.best(t.row, contender.isPeer)
+	return s.Load > 0 || t.row.score(s) < hopeless*t.row.score(best)
+}
+
+func (t trial) closedLoop(ctx context.Context, who []contender) {
+	entrants := map[contender]*entrant{}
+	for _, c := range who {
+		entrants[c] = t.enter(c, t.row.workload)
+		defer entrants[c].leave(ctx)
+	}
+	t.interleave(ctx, who, 0, t.rounds(), func(c contender, _ int) (sample, error) {
+		if t.profile != threeZones {
+			return entrants[c].measure(ctx, t.config.Sample)
+		}
+		defer entrants[c].leave(ctx) // A peer picks its servers at random, and so gets another draw.
+		return entrants[c].measure(ctx, t.config.Steady/2)
+	})
+}
+
+// sale finds what the peers serve to callers without a deadline, and offers multiples of the best of that.
+func (t trial) sale(ctx context.Context) {
+	patient := filter(t.chosen, contender.isPeer)
+	if _, known := t.result.best(t.row, contender.isPeer); !known && len(patient) == 0 {
+		patient = []contender{zkLock}
+	}
+	t.closedLoop(ctx, patient)
+	unit, found := t.result.at(0).best(t.row, contender.isPeer)
+	if !found {
+		return
+	}
+	// zk.Lock cannot give up. Without a chart to draw, only the best of the other peers is offered the load.
+	who := filter(t.chosen, func(c contender) bool { return c != zkLock })
+	if best, _ := t.result.at(0).best(t.row, func(c contender) bool { return c.isPeer() && c != zkLock }); t.row.curve == nil && !t.config.Thorough {
+		who = filter(who, func(c contender) bool { return !c.isPeer() || c == best.Contender })
+	}
+	t.openLoops(ctx, unit.rate(), who)
+}
+
+// openLoops offers the row's multiples of unit, from the lowest up. In a round all get the same calls.
+func (t trial) openLoops(ctx context.Context, unit float64, who []contender) {
+	shown, curve := t.row.loads, t.row.curve
+	if t.config.Loads != nil {
+		shown, curve = t.config.Loads, nil
+	}
+	for _, load := range slices.Sorted(slices.Values(slices.Concat(shown, curve))) {
+		rounds, takers := t.rounds(), who
+		if !slices.Contains(shown, load) {
+			rounds, takers = 1, filter(who, func(c contender) bool { return c.isOurs() || c.isPeer() && load <= 2 || t.config.Thorough })
+		}
+		t.interleave(ctx, takers, load, rounds, func(c contender, round int) (sample, error) {
+			return t.offer(ctx, c, randomCalls(t.row.workload, load*unit, t.config.Steady, uint64(round)))
+		})
+		who = filter(who, func(c contender) bool { return !t.collapsed(c, load) })
+	}
+}
+
+// collapsed reports whether a peer served so little at load that it is offered no higher one.
+func (t trial) collapsed(c contender, load float64) bool {
+	s, found := t.result.find(c, load)
+	most, _ := t.result.best(t.row, func(other contender) bool { return other == c })
+	return c.isPeer() && !t.config.Thorough && (!found || s.rate() < most.rate()/4)
+}
+
+// ceilings searches for each contender's highest load. Each begins at the best peer's so far, and a peer that
+// fails there is not searched further.
+func (t trial) ceilings(ctx context.Context) {
+	const first, least, resolution = 100, 10, 1.1
+	for _, c := range slices.Concat(filter(t.chosen, contender.isPeer), filter(t.chosen, contender.isOurs)) {
+		best, _ := t.result.best(t.row, func(other contender) bool { return other.isPeer() && other != c })
+		record, bar := series{Contender: c}, best.ceiling()
+		for rate, held, broke := cmp.Or(bar, first), 0.0, math.Inf(1); rate >= least && broke > held*resolution; {
+			got, err := t.offer(ctx, c, randomCalls(t.row.workload, rate, t.config.Steady, 0))
+			if ctx.Err() != nil {
+				return
+			}
+			t.note(ctx, &record, got, err)
+			if err == nil && got.P99 < ceilingWait {
+				held = rate
+			} else if broke = rate; err != nil || rate == bar && c.isPeer() && !t.config.Thorough {
+				break
+			}
+			rate = nextLoad(held, broke)
+		}
+	}
+}
+
+// nextLoad doubles or halves until the ceiling lies between a load that held and one that broke, and then bisects.
+func nextLoad(held, broke float64) float64 {
+	switch {
+	case held == 0:
+		return broke / 2
+	case math.IsInf(broke, 1):
+		return held * 2
+	}
+	return math.Sqrt(held * broke)
 }
 
 // warm gives the JIT compilers, the server's and the contender's own, the common paths of a lock.
@@ -234,12 +219,10 @@ func (s *stage) exercise(ctx context.Context, c contender, w workload, length ti
 	if length == 0 || ctx.Err() != nil {
 		return
 	}
-	progress("%s: warming up with %s", serversText(s.servers), c)
-	e, err := s.enter(c, w)
-	if err == nil {
-		_, err = e.measure(ctx, length)
-	}
-	if err := errors.Join(err, e.leave()); err != nil {
+	progress("%s: warming up with %s", s.profile, c)
+	e := s.enter(c, w)
+	defer e.leave(ctx)
+	if _, err := e.measure(ctx, length); err != nil {
 		progress("the warm-up failed: %v", err)
 	}
 }

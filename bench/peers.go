@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-redsync/redsync/v4"
@@ -29,25 +31,57 @@ func sharing(maker lockMaker, closeClient func()) goClient {
 	return goClient{newWorker: func() (lockMaker, error) { return maker, nil }, close: closeClient}
 }
 
-func dialZkLock(ctx context.Context, server string, _ workload) (goClient, error) {
-	conn, err := connectZooKeeper(ctx, server)
+// nesting takes a claim's paths one after another, as users of a library with nothing like All do.
+func nesting(one func(path string) locker) lockMaker {
+	return func(c claim) locker {
+		if len(c.paths) == 1 {
+			return one(c.paths[0])
+		}
+		var locks nest
+		for _, path := range c.paths {
+			locks = append(locks, one(path))
+		}
+		return locks
+	}
+}
+
+type nest []locker
+
+func (n nest) Lock(ctx context.Context) error {
+	for i, lock := range n {
+		if err := lock.Lock(ctx); err != nil {
+			return errors.Join(err, n[:i].Unlock())
+		}
+	}
+	return nil
+}
+
+func (n nest) Unlock() (err error) {
+	for _, lock := range slices.Backward(n) {
+		err = errors.Join(err, lock.Unlock())
+	}
+	return err
+}
+
+func dialZkLock(ctx context.Context, servers, _ string, _ workload) (goClient, error) {
+	conn, err := connectZooKeeper(ctx, servers)
 	if err != nil {
 		return goClient{}, err
 	}
-	return sharing(func(paths []string, _ bool) locker {
-		lock := zk.NewLock(conn, paths[0], openACL)
+	return sharing(nesting(func(path string) locker {
+		lock := zk.NewLock(conn, path, openACL)
 		return funcLocker{func(context.Context) error { return lock.Lock() }, lock.Unlock}
-	}, conn.Close), nil
+	}), conn.Close), nil
 }
 
 // dialBare is the floor of any lock on ZooKeeper that writes for each acquisition. It excludes nobody.
-func dialBare(ctx context.Context, server string, _ workload) (goClient, error) {
-	conn, err := connectZooKeeper(ctx, server)
+func dialBare(ctx context.Context, servers, _ string, _ workload) (goClient, error) {
+	conn, err := connectZooKeeper(ctx, servers)
 	if err != nil {
 		return goClient{}, err
 	}
-	return sharing(func(paths []string, _ bool) locker {
-		prefix, node := paths[0]+"-", ""
+	return sharing(func(c claim) locker {
+		prefix, node := c.paths[0]+"-", ""
 		return funcLocker{
 			func(context.Context) (err error) {
 				node, err = conn.Create(prefix, nil, zk.FlagEphemeral|zk.FlagSequence, openACL)
@@ -65,18 +99,18 @@ func dialSyncMutex() dialFunc {
 		func(context.Context) error { mu.Lock(); return nil },
 		func() error { mu.Unlock(); return nil },
 	}
-	return func(context.Context, string, workload) (goClient, error) {
-		return sharing(func([]string, bool) locker { return lock }, nil), nil
+	return func(context.Context, string, string, workload) (goClient, error) {
+		return sharing(func(claim) locker { return lock }, nil), nil
 	}
 }
 
-func connectEtcd(server string) (*clientv3.Client, error) {
-	return clientv3.New(clientv3.Config{Endpoints: []string{server}, Logger: zap.NewNop()})
+func connectEtcd(servers string) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{Endpoints: strings.Split(servers, ","), Logger: zap.NewNop()})
 }
 
 // dialEtcd gives every worker a session: etcd's Mutex does not exclude the goroutines that share one.
-func dialEtcd(ctx context.Context, server string, _ workload) (goClient, error) {
-	client, err := connectEtcd(server)
+func dialEtcd(ctx context.Context, servers, _ string, _ workload) (goClient, error) {
+	client, err := connectEtcd(servers)
 	if err != nil {
 		return goClient{}, err
 	}
@@ -94,15 +128,14 @@ func dialEtcd(ctx context.Context, server string, _ workload) (goClient, error) 
 		leases = append(leases, lease.ID)
 		mu.Unlock()
 		session, err := concurrency.NewSession(client, concurrency.WithLease(lease.ID))
-		return func(paths []string, _ bool) locker {
-			lock := concurrency.NewMutex(session, paths[0])
-			return funcLocker{lock.Lock, func() error { return lock.Unlock(client.Ctx()) }}
-		}, err
+		return nesting(func(path string) locker { return etcdMutex(session, path) }), err
 	}
 	return goClient{newWorker: newWorker, close: func() {
 		// Left to expire, the leases would cost the server writes during later samples.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
+		mu.Lock()
+		defer mu.Unlock()
 		_ = inParallel(len(leases), func(i int) error {
 			_, err := client.Revoke(ctx, leases[i])
 			return err
@@ -111,33 +144,44 @@ func dialEtcd(ctx context.Context, server string, _ workload) (goClient, error) 
 	}}, nil
 }
 
-// dialRedsync connects each client to every one of the independent instances.
-func dialRedsync(instances []string) dialFunc {
-	return func(ctx context.Context, _ string, _ workload) (goClient, error) {
-		var (
-			conns []*redisclient.Client
-			pools []redis.Pool
-			err   error
-		)
-		for _, instance := range instances {
-			conn := redisclient.NewClient(&redisclient.Options{Addr: instance})
-			conns, pools = append(conns, conn), append(pools, goredis.NewPool(conn))
-			err = errors.Join(err, conn.Ping(ctx).Err())
+func etcdMutex(session *concurrency.Session, path string) locker {
+	client, mutex := session.Client(), concurrency.NewMutex(session, path)
+	lock := func(ctx context.Context) error {
+		err := mutex.Lock(ctx)
+		if err != nil && strings.HasPrefix(mutex.Key(), path) {
+			// A deadline that passes during its first request leaves the key, which would block all the others.
+			_, _ = client.Delete(client.Ctx(), mutex.Key())
 		}
-		locks := redsync.New(pools...)
-		return sharing(
-			func(paths []string, _ bool) locker { return redsyncLocker{locks.NewMutex(paths[0])} },
-			func() {
-				for _, conn := range conns {
-					_ = conn.Close()
-				}
-			}), err
+		return err
 	}
+	return funcLocker{lock, func() error { return mutex.Unlock(client.Ctx()) }}
+}
+
+// dialRedsync connects a client to every one of the independent instances.
+func dialRedsync(ctx context.Context, instances, _ string, _ workload) (goClient, error) {
+	var (
+		conns []*redisclient.Client
+		pools []redis.Pool
+		err   error
+	)
+	for instance := range strings.SplitSeq(instances, ",") {
+		conn := redisclient.NewClient(&redisclient.Options{Addr: instance})
+		conns, pools = append(conns, conn), append(pools, goredis.NewPool(conn))
+		err = errors.Join(err, conn.Ping(ctx).Err())
+	}
+	locks := redsync.New(pools...)
+	return sharing(
+		func(c claim) locker { return redsyncLocker{locks.NewMutex(c.paths[0])} },
+		func() {
+			for _, conn := range conns {
+				_ = conn.Close()
+			}
+		}), err
 }
 
 type redsyncLocker struct{ mutex *redsync.Mutex }
 
-// Lock tries again when redsync has used up its attempts, since the other contenders wait without a limit.
+// Lock tries again when redsync has used up its attempts, since the other contenders wait as long as ctx lets them.
 func (l redsyncLocker) Lock(ctx context.Context) error {
 	for {
 		err := l.mutex.LockContext(ctx)

@@ -37,7 +37,6 @@ type figure struct {
 	Name  string  `json:"name"`
 	Value float64 `json:"value"`
 	Unit  unit    `json:"unit"`
-	Under float64 `json:"target_under,omitempty"`
 }
 
 func timeFigure(name string, d time.Duration) figure {
@@ -46,11 +45,9 @@ func timeFigure(name string, d time.Duration) figure {
 
 type probeResult struct {
 	Probe    string     `json:"probe"`
-	Servers  int        `json:"servers"`
+	Profile  profile    `json:"profile"`
 	Rounds   [][]figure `json:"rounds"` // each has the same figures in the same order
 	Failures []string   `json:"failures,omitempty"`
-
-	title string
 }
 
 var allProbes = []probe{
@@ -63,13 +60,12 @@ var allProbes = []probe{
 	{name: "contenders", title: "Contenders of a lock with 10 holders", run: probeContenders},
 	{name: "connect", title: "Connect", run: probeConnect},
 	{name: "run", title: "`zklock run PATH -- true`", run: probeRun},
-	{name: "cold", title: "A lone Lock on a path last used 2 s before", once: true, run: probeCold},
 }
 
 const probeTimeout = 3 * time.Minute
 
 func (s *stage) measureProbe(ctx context.Context, p probe) probeResult {
-	result := probeResult{Probe: p.name, Servers: s.servers, title: p.title}
+	result := probeResult{Probe: p.name, Profile: s.profile}
 	rounds := s.config.Rounds
 	if p.once {
 		rounds = 1
@@ -79,7 +75,7 @@ func (s *stage) measureProbe(ctx context.Context, p probe) probeResult {
 		if ctx.Err() != nil {
 			break
 		}
-		label := fmt.Sprintf("%s, %s, round %d/%d:", serversText(s.servers), p.name, round, rounds)
+		label := fmt.Sprintf("%s, %s, round %d/%d:", s.profile, p.name, round, rounds)
 		if err != nil {
 			progress("%s FAILED: %v", label, err)
 			result.Failures = append(result.Failures, fmt.Sprintf("round %d: %v", round, err))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -32,7 +33,7 @@ func kill(cmd *exec.Cmd) {
 var driverSources embed.FS
 
 // A processDriver runs a contender in a long-lived program from drivers/. It writes a line of
-// "verb name=value ..." and reads a line of JSON; the verbs are version, open, run and close.
+// "verb name=value ..." and reads a line of JSON; the verbs are version, open, run, offer and close.
 // A program that fails or hangs is killed, and the next call starts another.
 type processDriver struct {
 	argv []string
@@ -40,13 +41,14 @@ type processDriver struct {
 	cmd     *exec.Cmd // nil while none is running
 	stdin   io.Writer
 	replies *bufio.Reader
+	warmed  map[lockKind]bool // the kinds that the program has run
 }
 
 // newProcessDrivers unpacks the drivers' sources into dir.
 func newProcessDrivers(dir string) (map[contender]*processDriver, error) {
 	jars := []string{"curator-client", "curator-framework", "curator-recipes", "zookeeper", "zookeeper-jute", "guava", "slf4j-api", "slf4j-nop"}
 	for i, jar := range jars {
-		jars[i] = "/usr/share/java/" + jar + ".jar"
+		jars[i] = filepath.Join(cmp.Or(os.Getenv("CURATOR_JARS"), "/usr/share/java"), jar+".jar")
 	}
 	return map[contender]*processDriver{
 		curator: {argv: []string{"java", "-cp", strings.Join(jars, ":"), filepath.Join(dir, "drivers", "CuratorDriver.java")}},
@@ -56,6 +58,8 @@ func newProcessDrivers(dir string) (map[contender]*processDriver, error) {
 
 type reply struct {
 	tally
+	Began   []time.Duration `json:"began_ns"`
+	Granted []time.Duration `json:"granted_ns"`
 	Waits   []time.Duration `json:"waits_ns"`
 	Version string          `json:"version"`
 	Error   string          `json:"error"`
@@ -75,7 +79,7 @@ func (d *processDriver) start(ctx context.Context) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	d.cmd, d.stdin, d.replies = cmd, stdin, bufio.NewReader(stdout)
+	d.cmd, d.stdin, d.replies, d.warmed = cmd, stdin, bufio.NewReader(stdout), map[lockKind]bool{}
 	return nil
 }
 
@@ -125,16 +129,36 @@ func (d *processDriver) version(ctx context.Context) (string, error) {
 	return r.Version, err
 }
 
-func (d *processDriver) open(ctx context.Context, servers []string, w workload) error {
-	_, err := d.call(ctx, "open servers=%s clients=%d", strings.Join(servers, ","), w.Clients)
+func (d *processDriver) open(ctx context.Context, targets []string, _ string, w workload) error {
+	_, err := d.call(ctx, "open targets=%s clients=%d", strings.Join(targets, ";"), w.Clients)
 	return err
 }
 
+// arguments are those that run and offer have in common.
+func arguments(w workload, dir string) string {
+	return fmt.Sprintf("dir=%s kind=%s keys=%d limit=%d hold=%d slow_grants=%d slow_hold=%d hold_spin=%d",
+		dir, w.Kind, w.Keys, w.Limit, w.Hold, slowGrants, slowHold, holdSpin)
+}
+
+// offer writes each call as time:client:key:key..., with semicolons between calls. None may be a read.
+func (d *processDriver) offer(ctx context.Context, s schedule) (outcome, error) {
+	calls := make([]string, len(s.calls))
+	for i, c := range s.calls {
+		calls[i] = fmt.Sprintf("%d:%d", c.at, c.client)
+		for _, key := range c.keys {
+			calls[i] += fmt.Sprintf(":%d", key)
+		}
+	}
+	r, err := d.call(ctx, "offer %s deadline=%d end=%d calls=%s", arguments(s.workload, s.dir), s.Deadline, s.end()+lastHold, strings.Join(calls, ";"))
+	return outcome{r.Began, r.Granted, r.Violations}, err
+}
+
 func (d *processDriver) run(ctx context.Context, p plan) (tally, error) {
-	r, err := d.call(ctx, "run per_client=%d kind=%s keying=%s keys=%d pick=%d limit=%d read_percent=%d hold=%d"+
-		" dir=%s serial=%d ramp=%d ramp_count=%d stride=%d length=%d slow_grants=%d slow_hold=%d hold_spin=%d",
-		p.PerClient, p.Kind, p.Keying, p.Keys, p.Pick, p.Limit, p.ReadPercent, p.Hold,
-		p.dir, p.serial, p.ramp, p.rampCount(), p.stride(), p.length, slowGrants, slowHold, holdSpin)
+	r, err := d.call(ctx, "run %s workers=%d keying=%s pick=%d read_percent=%d heaviest=%d serial=%d ramp=%d ramp_count=%d stride=%d length=%d",
+		arguments(p.workload, p.dir), p.Workers, p.Keying, p.Pick, p.ReadPercent, p.Heaviest, p.serial, p.ramp, p.rampCount(), p.stride(), p.length)
+	if err == nil {
+		d.warmed[p.Kind] = true
+	}
 	r.waits = new(histogram)
 	for _, wait := range r.Waits {
 		r.waits.add(wait)

@@ -38,15 +38,13 @@ func probeWaiters(waiters int) func(context.Context, probeEnv) ([]figure, error)
 		if err != nil {
 			return nil, err
 		}
-		e, err := env.enter(ours, oneLock(1, waiters))
-		if err != nil {
-			return nil, err
-		}
+		e := env.enter(ours, oneLock(1, waiters))
+		defer e.leave(ctx)
 		s, err := e.measure(ctx, env.config.Sample)
 		return []figure{
 			timeFigure("time per acquisition", time.Duration(float64(time.Second)/s.Rate)),
-			{Name: "heap per waiter", Value: heap, Unit: unitBytes, Under: 1024},
-		}, errors.Join(err, e.leave())
+			{Name: "heap per waiter", Value: heap, Unit: unitBytes},
+		}, err
 	}
 }
 

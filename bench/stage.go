@@ -25,10 +25,10 @@ const (
 	closeTimeout = 20 * time.Second
 )
 
-// A stage is the servers that the contenders run on, all of one size and all on loopback.
+// A stage is the servers that the contenders run on, in one profile.
 type stage struct {
 	config    config
-	servers   int
+	profile   profile
 	dir       string // for the servers' data and other scratch files
 	programs  map[contender]*processDriver
 	zookeeper *zookeeper
@@ -68,19 +68,22 @@ func (s *stage) stop() {
 
 func (s *stage) startZooKeeper(ctx context.Context) error {
 	opts := []zklocktest.Option{
-		zklocktest.WithServers(s.servers), zklocktest.WithBackend(zklocktest.Local), zklocktest.WithTickTime(2 * time.Second),
+		zklocktest.WithServers(s.profile.servers()), zklocktest.WithBackend(zklocktest.Local), zklocktest.WithTickTime(2 * time.Second),
 		// These replace the flags for a quick start. The server must not remove empty containers: it would
 		// do so during another contender's sample, and would hide any that zklock leaves.
 		zklocktest.WithJVMFlags("-Xms1g", "-Xmx1g", "-Dznode.container.checkIntervalMs=2000000000"),
 	}
-	if s.servers > 1 {
+	switch s.profile {
+	case threeZones:
+		opts = append(opts, zklocktest.WithZoneDelay(zoneRoundTrip))
+	case threeServers:
 		// By default the servers talk through relays in this process, which are there for faults and would slow them.
-		addresses, err := freeAddresses(ctx, 2*s.servers)
+		addresses, err := freeAddresses(ctx, 2*s.profile.servers())
 		if err != nil {
 			return err
 		}
-		for i := range s.servers {
-			_, electionPort, _ := strings.Cut(addresses[s.servers+i], ":")
+		for i := range s.profile.servers() {
+			_, electionPort, _ := strings.Cut(addresses[s.profile.servers()+i], ":")
 			opts = append(opts, zklocktest.WithConfig(fmt.Sprint("server.", i+1), addresses[i]+":"+electionPort))
 		}
 	}
@@ -94,7 +97,10 @@ func (s *stage) startZooKeeper(ctx context.Context) error {
 	}
 	s.stops = append(s.stops, s.zookeeper.admin.Close)
 	s.versions["ZooKeeper"] = s.zookeeper.version
-	return nil
+	if s.profile == threeZones {
+		s.zookeeper.targets, err = s.fromEachZone(strings.Split(ensemble.Servers(), ","))
+	}
+	return err
 }
 
 // spawn starts a server in a directory of its own. The result adds the server's output to an error.
@@ -147,27 +153,33 @@ func retry(ctx context.Context, f func() error) error {
 }
 
 func (s *stage) startEtcd(ctx context.Context) error {
-	addresses, err := freeAddresses(ctx, 2*s.servers)
+	addresses, err := freeAddresses(ctx, 2*s.profile.servers())
 	if err != nil {
 		return err
 	}
-	clients, peerAddresses := addresses[:s.servers], addresses[s.servers:]
+	clients, peerAddresses := addresses[:s.profile.servers()], addresses[s.profile.servers():]
+	advertised := slices.Clone(peerAddresses)
 	var members []string
-	for i, address := range peerAddresses {
-		members = append(members, fmt.Sprintf("m%d=http://%s", i, address))
+	for i := range advertised {
+		if s.profile == threeZones { // Whoever calls a member there is in another zone.
+			if advertised[i], err = s.inOtherZone(peerAddresses[i]); err != nil {
+				return err
+			}
+		}
+		members = append(members, fmt.Sprintf("m%d=http://%s", i, advertised[i]))
 	}
-	explain := make([]func(error) error, s.servers)
-	for i := range s.servers {
+	explain := make([]func(error) error, s.profile.servers())
+	for i := range s.profile.servers() {
 		client, peer := "http://"+clients[i], "http://"+peerAddresses[i]
 		explain[i], err = s.spawn(ctx, "etcd", "--name", fmt.Sprintf("m%d", i), "--initial-cluster", strings.Join(members, ","),
 			"--listen-client-urls", client, "--advertise-client-urls", client,
-			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer)
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", "http://"+advertised[i])
 		if err != nil {
 			return err
 		}
 	}
 
-	s.etcd = service{addresses: slices.Clone(clients), countRequests: differenceOf(func(ctx context.Context) (int64, error) {
+	s.etcd = service{targets: slices.Clone(clients), countRequests: differenceOf(func(ctx context.Context) (int64, error) {
 		return sumOver(clients, etcdMessages, func(address string) (string, error) { return httpGet(ctx, "http://"+address+"/metrics") })
 	})}
 	admin, err := connectEtcd(clients[0])
@@ -184,8 +196,8 @@ func (s *stage) startEtcd(ctx context.Context) error {
 			if status.Leader == 0 {
 				return errors.New("no leader")
 			}
-			if last := s.servers - 1; status.Leader == status.Header.MemberId {
-				s.etcd.addresses[i], s.etcd.addresses[last] = s.etcd.addresses[last], s.etcd.addresses[i]
+			if last := s.profile.servers() - 1; status.Leader == status.Header.MemberId {
+				s.etcd.targets[i], s.etcd.targets[last] = s.etcd.targets[last], s.etcd.targets[i]
 			}
 			s.versions["etcd"] = status.Version
 			return nil
@@ -194,11 +206,14 @@ func (s *stage) startEtcd(ctx context.Context) error {
 			return explain[i](err)
 		}
 	}
-	return nil
+	if s.profile == threeZones {
+		s.etcd.targets, err = s.fromEachZone(clients)
+	}
+	return err
 }
 
 func (s *stage) startRedis(ctx context.Context) error {
-	addresses, err := freeAddresses(ctx, s.servers)
+	addresses, err := freeAddresses(ctx, s.profile.servers())
 	if err != nil {
 		return err
 	}
@@ -221,10 +236,13 @@ func (s *stage) startRedis(ctx context.Context) error {
 			return explain(err)
 		}
 	}
-	s.redis = service{addresses: addresses, countRequests: differenceOf(func(ctx context.Context) (int64, error) {
+	s.redis = service{targets: []string{strings.Join(addresses, ",")}, countRequests: differenceOf(func(ctx context.Context) (int64, error) {
 		return sumOver(addresses, redsyncCommands, func(address string) (string, error) { return admins[address].Info(ctx, "commandstats").Result() })
 	})}
-	return nil
+	if s.profile == threeZones {
+		s.redis.targets, err = s.fromEachZone(addresses)
+	}
+	return err
 }
 
 var (

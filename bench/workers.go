@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,8 +19,15 @@ type locker interface {
 	Unlock() error
 }
 
+// A claim is what one acquisition asks for.
+type claim struct {
+	paths   []string // in ascending order
+	read    bool
+	permits int
+}
+
 // A lockMaker gives one worker its lockers. It does no I/O and does not keep paths.
-type lockMaker func(paths []string, read bool) locker
+type lockMaker func(claim) locker
 
 // A tally is what a driver counted in one sample.
 type tally struct {
@@ -35,6 +42,23 @@ type tally struct {
 	waits *histogram
 }
 
+func (t tally) sample(requests int64) (sample, error) {
+	if t.Violations > 0 {
+		return sample{}, fmt.Errorf("%w: %d times in %d acquisitions", errExclusion, t.Violations, t.Grants)
+	}
+	var counted int64
+	for _, n := range t.ByClient {
+		counted += n
+	}
+	each := func(total int64) float64 { return float64(total) / float64(t.Grants) }
+	return sample{
+		Rate: float64(counted) / t.Window.Seconds(), P50: t.waits.quantile(0.5), P99: t.waits.quantile(0.99),
+		Requests: each(requests), Allocs: each(t.Allocs), AllocBytes: each(t.AllocBytes),
+		Best: slices.Max(t.ByClient), Worst: slices.Min(t.ByClient),
+		Hold: t.Held / time.Duration(counted), Counted: counted, Window: t.Window,
+	}, nil
+}
+
 // A crew is the state that the workers of one sample share.
 type crew struct {
 	plan     plan
@@ -46,8 +70,8 @@ type crew struct {
 	held     atomic.Int64
 }
 
-// runWorkers runs one sample with a goroutine for each maker; a client's makers are adjacent. After an
-// error, workers that cannot be cancelled end when their clients are closed.
+// runWorkers runs one sample with a goroutine for each maker. After an error, workers
+// that cannot be cancelled end when their clients are closed.
 func runWorkers(ctx context.Context, p plan, makers []lockMaker) (tally, error) {
 	c := &crew{
 		plan: p, window: newWindow(p), referee: newReferee(p.workload),
@@ -56,7 +80,7 @@ func runWorkers(ctx context.Context, p plan, makers []lockMaker) (tally, error) 
 	ctx, finish := context.WithCancelCause(ctx)
 	defer finish(nil)
 
-	gate, done := make(chan struct{}), make(chan struct{})
+	gate := make(chan struct{})
 	var workers sync.WaitGroup
 	for worker, maker := range makers {
 		workers.Go(func() {
@@ -66,17 +90,13 @@ func runWorkers(ctx context.Context, p plan, makers []lockMaker) (tally, error) 
 			}
 		})
 	}
-	go func() {
-		workers.Wait()
-		close(done)
-	}()
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	c.start = time.Now()
 	close(gate)
 	select {
-	case <-done:
+	case <-finished(&workers):
 	case <-ctx.Done():
 	}
 	if err := context.Cause(ctx); err != nil {
@@ -96,6 +116,15 @@ func runWorkers(ctx context.Context, p plan, makers []lockMaker) (tally, error) 
 	return t, nil
 }
 
+func finished(group *sync.WaitGroup) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	return done
+}
+
 func (c *crew) work(ctx context.Context, worker int, maker lockMaker) error {
 	// A context each, as requests have: a shared one would be a point of contention.
 	ctx, cancel := context.WithCancel(ctx)
@@ -104,37 +133,36 @@ func (c *crew) work(ctx context.Context, worker int, maker lockMaker) error {
 	var (
 		p       = c.plan
 		keys    []int
-		paths   []string
+		wanted  = claim{permits: 1 + worker/p.Clients%p.Heaviest}
+		random  = rand.New(rand.NewPCG(rand.Uint64(), 0))
 		lockers = map[bool]locker{} // by read
 		counted int64
 	)
 	for turn := 0; c.window.closed() == 0 && ctx.Err() == nil; turn++ {
-		read := p.ReadPercent > 0 && rand.IntN(100) < p.ReadPercent //nolint:gosec // Spreads load; guards nothing.
-		lock := lockers[read]
+		wanted.read = p.drawRead(random)
+		lock := lockers[wanted.read]
 		if lock == nil || !p.sameKeys() {
-			keys, paths = p.draw(keys[:0], worker), paths[:0]
+			keys, wanted.paths = p.draw(random, keys[:0], worker), wanted.paths[:0]
 			for _, key := range keys {
-				paths = append(paths, p.path(key, turn))
+				wanted.paths = append(wanted.paths, p.path(key, turn))
 			}
-			lock = maker(paths, read)
-			lockers[read] = lock
+			lock = maker(wanted)
+			lockers[wanted.read] = lock
 		}
 
 		began := time.Since(c.start)
 		if err := lock.Lock(ctx); err != nil {
 			return fmt.Errorf("lock: %w", err)
 		}
-		c.referee.enter(keys, read)
+		c.referee.enter(keys, wanted)
 		granted := time.Since(c.start)
 		n, inside := c.window.grant(granted)
-		if n <= slowGrants {
-			hold(slowHold)
-		} else if p.Hold > 0 {
-			if held := hold(p.Hold); inside {
+		if length := holdOf(n, p.Hold); length > 0 {
+			if held := hold(length); inside {
 				c.held.Add(int64(held))
 			}
 		}
-		c.referee.leave(keys, read)
+		c.referee.leave(keys, wanted)
 		if err := lock.Unlock(); err != nil {
 			return fmt.Errorf("unlock: %w", err)
 		}
@@ -146,17 +174,24 @@ func (c *crew) work(ctx context.Context, worker int, maker lockMaker) error {
 			c.waits.add(wait)
 		}
 	}
-	c.byClient[worker/p.PerClient].Add(counted)
+	c.byClient[worker%p.Clients].Add(counted)
 	return nil
 }
 
 // holdSpin is the end of a hold that is spun rather than slept, since every runtime oversleeps differently.
 const holdSpin = 200 * time.Microsecond
 
+// longHold is the least hold that begins with time.Sleep. Many holders in the kernel at once would keep the
+// other goroutines from running.
+const longHold = 3 * time.Millisecond
+
 // hold lets d pass and returns the time that it took. It sleeps in the kernel, like the Java and Python
 // drivers: an idle Go runtime rounds time.Sleep up to whole milliseconds.
 func hold(d time.Duration) time.Duration {
 	start := time.Now()
+	if d >= longHold {
+		time.Sleep(d - 2*time.Millisecond)
+	}
 	for {
 		elapsed := time.Since(start)
 		if elapsed >= d {
@@ -167,61 +202,4 @@ func hold(d time.Duration) time.Duration {
 			_ = unix.Nanosleep(&spec, nil) // The loop makes up for an interrupted sleep.
 		}
 	}
-}
-
-// A goClient is one connection of a contender that runs in this process.
-type goClient struct {
-	newWorker func() (lockMaker, error)
-	close     func()
-}
-
-// A dialFunc connects a client to one server, for a workload.
-type dialFunc func(ctx context.Context, server string, w workload) (goClient, error)
-
-// goDriver runs the contenders that are written in Go.
-type goDriver struct {
-	dial    dialFunc
-	clients []goClient
-	makers  []lockMaker
-}
-
-// setupConcurrency keeps connection attempts within the servers' listen backlog.
-const setupConcurrency = 32
-
-func (d *goDriver) open(ctx context.Context, servers []string, w workload) error {
-	d.clients, d.makers = make([]goClient, w.Clients), make([]lockMaker, w.workers())
-	err := inParallel(w.Clients, func(i int) (err error) {
-		d.clients[i], err = d.dial(ctx, servers[i%len(servers)], w)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return inParallel(w.workers(), func(i int) (err error) {
-		d.makers[i], err = d.clients[i/w.PerClient].newWorker()
-		return err
-	})
-}
-
-func (d *goDriver) run(ctx context.Context, p plan) (tally, error) {
-	return runWorkers(ctx, p, d.makers)
-}
-
-func (d *goDriver) close() {
-	_ = inParallel(len(d.clients), func(i int) error {
-		if closeClient := d.clients[i].close; closeClient != nil {
-			closeClient()
-		}
-		return nil
-	})
-	d.clients, d.makers = nil, nil
-}
-
-func inParallel(n int, f func(i int) error) error {
-	var group errgroup.Group
-	group.SetLimit(setupConcurrency)
-	for i := range n {
-		group.Go(func() error { return f(i) })
-	}
-	return group.Wait()
 }

@@ -13,11 +13,11 @@ import (
 )
 
 func sampleOf(ctx context.Context, w workload, maker lockMaker) (sample, error) {
-	t, err := runWorkers(ctx, plan{workload: w, length: 20 * time.Millisecond}, slices.Repeat([]lockMaker{maker}, w.workers()))
+	t, err := runWorkers(ctx, plan{workload: w, length: 20 * time.Millisecond}, slices.Repeat([]lockMaker{maker}, w.Workers))
 	if err != nil {
 		return sample{}, err
 	}
-	return newSample(t, 0)
+	return t.sample(0)
 }
 
 func adapt(lock sync.Locker) locker {
@@ -37,25 +37,27 @@ func TestLockThatDoesNotLockIsCaught(t *testing.T) {
 	} {
 		// Only the scheduler can make holders overlap, and on a loaded machine it may take a few samples.
 		assert.Eventually(t, func() bool {
-			_, err := sampleOf(t.Context(), w, func([]string, bool) locker { return adapt(noLock{}) })
+			_, err := sampleOf(t.Context(), w, func(claim) locker { return adapt(noLock{}) })
 			return errors.Is(err, errExclusion)
 		}, time.Minute, time.Millisecond, name)
 	}
 }
 
 func TestReferee(t *testing.T) {
-	const read, write = true, false
+	read, write, heavy := claim{read: true}, claim{permits: 1}, claim{permits: 3}
 	for name, c := range map[string]struct {
 		limit      int
-		holders    []bool
+		holders    []claim
 		violations int64
 	}{
-		"readers":            {1, []bool{read, read, read}, 0},
-		"two writers":        {1, []bool{write, write}, 1},
-		"writer after read":  {1, []bool{read, write}, 1},
-		"reader after write": {1, []bool{write, read}, 1},
-		"at the limit":       {2, []bool{write, write}, 0},
-		"over the limit":     {2, []bool{write, write, write}, 1},
+		"readers":              {1, []claim{read, read, read}, 0},
+		"two writers":          {1, []claim{write, write}, 1},
+		"writer after read":    {1, []claim{read, write}, 1},
+		"reader after write":   {1, []claim{write, read}, 1},
+		"at the limit":         {2, []claim{write, write}, 0},
+		"over the limit":       {2, []claim{write, write, write}, 1},
+		"weights at the limit": {4, []claim{heavy, write}, 0},
+		"weights over it":      {5, []claim{heavy, heavy}, 1},
 	} {
 		r := newReferee(workload{Keys: 1, Limit: c.limit})
 		for _, holder := range c.holders {
@@ -67,8 +69,8 @@ func TestReferee(t *testing.T) {
 
 func TestSoundLockPasses(t *testing.T) {
 	var mu sync.RWMutex
-	s, err := sampleOf(t.Context(), oneLock(2, 5).reading(50).holding(time.Millisecond), func(_ []string, read bool) locker {
-		if read {
+	s, err := sampleOf(t.Context(), oneLock(2, 5).reading(50).holding(time.Millisecond), func(c claim) locker {
+		if c.read {
 			return adapt(mu.RLocker())
 		}
 		return adapt(&mu)
@@ -82,7 +84,7 @@ func TestSoundLockPasses(t *testing.T) {
 
 func TestFailingLockEndsTheSample(t *testing.T) {
 	refused := errors.New("refused")
-	_, err := sampleOf(t.Context(), oneLock(1, 3), func([]string, bool) locker {
+	_, err := sampleOf(t.Context(), oneLock(1, 3), func(claim) locker {
 		return funcLocker{lock: func(context.Context) error { return refused }}
 	})
 	require.ErrorIs(t, err, refused)

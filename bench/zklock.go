@@ -2,28 +2,34 @@ package main
 
 import (
 	"context"
+	"slices"
+	"uuid"
 
 	"github.com/zklock/zklock"
 )
 
 func dialZklock(opts ...zklock.LockOption) dialFunc {
-	return func(ctx context.Context, server string, w workload) (goClient, error) {
-		client, err := zklock.Connect(ctx, server)
+	return func(ctx context.Context, servers, _ string, w workload) (goClient, error) {
+		client, err := zklock.Connect(ctx, servers)
 		if err != nil {
 			return goClient{}, err
 		}
-		maker := func(paths []string, read bool) locker {
+		maker := func(c claim) locker {
+			opts := opts
+			if w.Owners {
+				opts = append(slices.Clip(opts), zklock.WithOwner(uuid.New().String()))
+			}
 			var lock zklock.Locker
 			switch w.Kind {
 			case kindMutex:
-				lock = client.Mutex(paths[0], opts...)
+				lock = client.Mutex(c.paths[0], opts...)
 			case kindSemaphore:
-				lock = client.Semaphore(paths[0], w.Limit, opts...)
+				lock = client.Semaphore(c.paths[0], w.Limit, opts...)
 			case kindAll:
-				lock = client.All(paths, opts...)
+				lock = client.All(c.paths, opts...)
 			case kindReadWrite:
-				rw := client.RWMutex(paths[0], opts...)
-				if lock = rw; read {
+				rw := client.RWMutex(c.paths[0], opts...)
+				if lock = rw; c.read {
 					lock = rw.RLocker()
 				}
 			}

@@ -19,8 +19,8 @@ import (
 var openACL = zk.WorldACL(zk.PermAll)
 
 // connectZooKeeper returns once it has a session, with the timeout that zklock asks for by default.
-func connectZooKeeper(ctx context.Context, server string) (*zk.Conn, error) {
-	conn, events, err := zk.Connect([]string{server}, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+func connectZooKeeper(ctx context.Context, servers string) (*zk.Conn, error) {
+	conn, events, err := zk.Connect(strings.Split(servers, ","), 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func connectZooKeeper(ctx context.Context, server string) (*zk.Conn, error) {
 		case <-events:
 		case <-ctx.Done():
 			conn.Close()
-			return nil, fmt.Errorf("connect to %s: %w", server, context.Cause(ctx))
+			return nil, fmt.Errorf("connect to %s: %w", servers, context.Cause(ctx))
 		}
 	}
 	return conn, nil
@@ -38,8 +38,9 @@ func connectZooKeeper(ctx context.Context, server string) (*zk.Conn, error) {
 // zookeeper is a running ensemble, with a connection for keeping it tidy.
 type zookeeper struct {
 	service
-	version string
-	admin   *zk.Conn // to the leader, so that it reads no stale listing
+	addresses []string // without delays; the leader is last
+	version   string
+	admin     *zk.Conn // to the leader, so that it reads no stale listing
 }
 
 var zookeeperVersion = regexp.MustCompile(`version: ([\d.]+)`)
@@ -60,6 +61,7 @@ func attachZooKeeper(ctx context.Context, addresses []string) (*zookeeper, error
 			z.version = match[1]
 		}
 	}
+	z.targets = z.addresses
 	var err error
 	z.admin, err = connectZooKeeper(ctx, z.addresses[last])
 	return z, err

@@ -1,6 +1,6 @@
 """Runs the benchmark's workloads on kazoo.
 
-process.go has the protocol. A sample is counted as in workers.go, window.go and exclusion.go.
+process.go has the protocol. A sample is counted as in workers.go, window.go, offer.go and exclusion.go.
 Times are in nanoseconds.
 """
 
@@ -12,37 +12,101 @@ import random
 import sys
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 from kazoo.client import KazooClient
+from kazoo.exceptions import LockTimeout
 from kazoo.version import __version__ as kazoo_version
 
 now = time.perf_counter_ns
 
 
 class Sample:
-    """One run of a plan, with a thread for each worker."""
+    """What both kinds of sample have: the locks, the holds and the check of exclusion."""
 
     def __init__(self, plan, clients):
         self.plan = plan
         self.clients = clients
         self.start = 0
-        self.gate = threading.Event()
-        self.outcomes = queue.SimpleQueue()
-        self.mutex = threading.Lock()  # guards the writes to the rest
+        self.outcomes = queue.SimpleQueue()  # for each thread, its error or None
+        self.mutex = threading.Lock()  # guards the writes to the rest, in subclasses too
         self.inside = [0] * plan.keys
+        self.idle = defaultdict(list)  # locks are kept, since a new one first asks whether its directory exists
+        self.grants = self.violations = 0
+
+    def now(self):
+        return now() - self.start
+
+    def spawn(self, function, argument):
+        def report():
+            try:
+                self.outcomes.put(function(argument))
+            except Exception as error:
+                self.outcomes.put(error)
+
+        threading.Thread(target=report, daemon=True).start()
+
+    def take(self, stack, client, keys, suffix="", due=None):
+        """Locks the keys one after another, until stack closes. Raises LockTimeout at the time due."""
+        for key in keys:
+            path = f"{self.plan.dir}/k{100_000 + key}{suffix}"
+            with self.mutex:
+                idle = [] if suffix else self.idle[client, key]
+                lock = idle.pop() if idle else self.new_lock(self.clients[client], path)
+            stack.callback(idle.append, lock)
+            if not lock.acquire(timeout=due and max(due - self.now(), 1) / 1e9):
+                raise LockTimeout(path)
+            stack.callback(lock.release)
+
+    def new_lock(self, client, path):
+        if self.plan.kind == "semaphore":
+            return client.Semaphore(path, max_leases=self.plan.limit)
+        return client.Lock(path)
+
+    def enter(self, keys):
+        """Returns the grant's number in the sample."""
+        with self.mutex:
+            for key in keys:
+                self.inside[key] += 1
+                self.violations += self.inside[key] > self.plan.limit
+            self.grants += 1
+            return self.grants
+
+    def leave(self, keys):
+        with self.mutex:
+            for key in keys:
+                self.inside[key] -= 1
+
+    def hold(self, number):
+        """Stays as long as the grant with that number should, and returns the time that it took."""
+        plan = self.plan
+        length = max(plan.hold, plan.slow_hold) if number <= plan.slow_grants else plan.hold
+        start = now()
+        while (elapsed := now() - start) < length:
+            if (nap := length - elapsed - plan.hold_spin) > 0:
+                time.sleep(nap / 1e9)
+        return elapsed
+
+
+class ClosedLoop(Sample):
+    """One run of a plan, with a thread for each worker."""
+
+    def __init__(self, plan, clients):
+        super().__init__(plan, clients)
+        self.gate = threading.Event()
         self.by_client = [0] * len(clients)
         self.waits = []
-        self.grants = self.opened = self.closed = self.held = self.violations = 0
+        self.opened = self.closed = self.held = 0
 
     def run(self):
-        workers = len(self.clients) * self.plan.per_client
-        for worker in range(workers):
-            threading.Thread(target=self.report, args=(worker,), daemon=True).start()
+        for worker in range(self.plan.workers):
+            self.spawn(self.work, worker)
         self.start = now()
         self.gate.set()
-        for _ in range(workers):
+        for _ in range(self.plan.workers):
             if error := self.outcomes.get():
                 raise error
         return {
@@ -54,75 +118,84 @@ class Sample:
             "waits_ns": self.waits,
         }
 
-    def report(self, worker):
-        self.gate.wait()
-        try:
-            self.outcomes.put(self.work(worker))
-        except Exception as error:
-            self.outcomes.put(error)
-
     def work(self, worker):
         plan = self.plan
-        client = worker // plan.per_client
-        locks = {}  # kept by key, since a new kazoo lock first asks whether its directory exists
+        client = worker % len(self.clients)
+        keys = [worker, plan.keys - 1] if plan.keying == "cart" else [worker]
         turn = 0
+        self.gate.wait()
         while not self.closed:
-            key = random.randrange(plan.keys) if plan.keying == "shared" else worker
-            if key not in locks or plan.keying == "fresh":
-                locks[key] = self.new_lock(self.clients[client], key, turn)
+            if plan.keying == "shared":
+                keys = sorted(random.sample(range(plan.keys), plan.pick))
             turn += 1
 
-            began = now() - self.start
-            with locks[key]:
-                granted = now() - self.start
-                number, counted = self.enter(key, granted)
-                held = self.hold(plan.slow_hold if number <= plan.slow_grants else plan.hold)
-                with self.mutex:
-                    self.inside[key] -= 1
-                    if counted:
-                        self.by_client[client] += 1
-                        self.held += held
+            began = self.now()
+            with ExitStack() as stack:
+                self.take(stack, client, keys, f"-{plan.serial}-{turn}" if plan.keying == "fresh" else "")
+                granted = self.now()
+                number = self.enter(keys)
+                counted = self.move_window(number, granted)
+                held = self.hold(number)
+                self.leave(keys)
 
-            starved = self.closed and granted >= self.closed
-            if self.opened and (began >= self.opened or starved):
-                self.waits.append(granted - max(began, self.opened))
+            with self.mutex:
+                if counted:
+                    self.by_client[client] += 1
+                    self.held += held
+                starved = self.closed and granted >= self.closed
+                if self.opened and (began >= self.opened or starved):
+                    self.waits.append(granted - max(began, self.opened))
 
-    def new_lock(self, client, key, turn):
-        path = f"{self.plan.dir}/k{key}"
-        if self.plan.keying == "fresh":
-            path += f"-{self.plan.serial}-{turn}"
-        if self.plan.kind == "semaphore":
-            return client.Semaphore(path, max_leases=self.plan.limit)
-        return client.Lock(path)
-
-    def enter(self, key, granted):
-        """Notes a grant, and returns its number and whether it falls in the window."""
+    def move_window(self, number, granted):
+        """Returns whether the grant falls in the window."""
         plan = self.plan
         with self.mutex:
-            self.inside[key] += 1
-            if self.inside[key] > plan.limit:
-                self.violations += 1
-            self.grants += 1
             counted = self.opened and not self.closed
-            if self.grants % plan.stride == 0:
-                if not self.opened and self.grants >= plan.ramp_count and granted >= plan.ramp:
+            if number % plan.stride == 0:
+                if not self.opened and number >= plan.ramp_count and granted >= plan.ramp:
                     self.opened = granted
                 elif counted and granted - self.opened >= plan.length:
                     self.closed = granted
-            return self.grants, counted
-
-    def hold(self, length):
-        if not length:
-            return 0
-        start = now()
-        while (elapsed := now() - start) < length:
-            if (nap := length - elapsed - self.plan.hold_spin) > 0:
-                time.sleep(nap / 1e9)
-        return elapsed
+            return counted
 
 
-def connect(server):
-    client = KazooClient(hosts=server)
+class OpenLoop(Sample):
+    """One run of a schedule, with a thread for each call. Calls that outlast it end when their clients close."""
+
+    def __init__(self, plan, clients):
+        super().__init__(plan, clients)
+        self.calls = [[int(field) for field in call.split(":")] for call in plan.calls.split(";")]
+        self.began = [0] * len(self.calls)
+        self.granted = [0] * len(self.calls)
+
+    def run(self):
+        self.start = now()
+        for i, (at, *_) in enumerate(self.calls):
+            time.sleep(max(at - self.now(), 0) / 1e9)
+            self.spawn(self.make, i)
+        with suppress(queue.Empty):
+            for _ in self.calls:
+                if error := self.outcomes.get(timeout=max(self.plan.end - self.now(), 0) / 1e9):
+                    raise error
+        with self.mutex:
+            return {"began_ns": self.began.copy(), "granted_ns": self.granted.copy(), "violations": self.violations}
+
+    def make(self, i):
+        at, client, *keys = self.calls[i]
+        due, began = at + self.plan.deadline, self.now()
+        with suppress(LockTimeout), ExitStack() as stack:
+            self.take(stack, client, keys, due=due)
+            granted = self.now()
+            number = self.enter(keys)
+            if granted <= due:
+                with self.mutex:
+                    self.began[i], self.granted[i] = began, granted
+                self.hold(number)
+            self.leave(keys)
+
+
+def connect(servers):
+    client = KazooClient(hosts=servers)
     client.start()
     return client
 
@@ -147,10 +220,12 @@ def serve():
         if verb == "version":
             reply["version"] = f"{kazoo_version} on Python {platform.python_version()}"
         elif verb == "open":
-            servers = args.servers.split(",")
-            clients = in_parallel(connect, (servers[i % len(servers)] for i in range(args.clients)))
+            targets = args.targets.split(";")
+            clients = in_parallel(connect, (targets[i % len(targets)] for i in range(args.clients)))
         elif verb == "run":
-            reply = Sample(args, clients).run()
+            reply = ClosedLoop(args, clients).run()
+        elif verb == "offer":
+            reply = OpenLoop(args, clients).run()
         elif verb == "close":
             in_parallel(disconnect, clients)
             clients = []
