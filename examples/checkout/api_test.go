@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/examples/internal/demotest"
-	"github.com/zklock/zklock/examples/internal/sqlite"
 	"github.com/zklock/zklock/examples/stock/shop"
 	"github.com/zklock/zklock/zklockfake"
 )
@@ -30,16 +28,15 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	db, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "checkout.db"), shop.Schema)
+	store, err := shop.Open(t.Context(), filepath.Join(t.TempDir(), "checkout.db"))
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	store := shop.Store{DB: db}
+	t.Cleanup(func() { assert.NoError(t, store.DB.Close()) })
 	require.NoError(t, store.Add(t.Context(), "sku-1", 5))
 
 	observer, metrics, err := newMetrics()
 	require.NoError(t, err)
 	fake := zklockfake.New(t)
-	buyer := shop.Buyer{Locks: fake.Client(zklock.WithObserver(observer)), Store: store, MaxWait: demotest.Patience}
+	buyer := shop.Buyer{Locks: fake.Client(zklock.WithObserver(observer)), Store: store, MaxWait: patience}
 	return &fixture{api: api{buyer: buyer, store: store, metrics: metrics}, t: t, fake: fake}
 }
 
@@ -82,7 +79,7 @@ func TestLockLost(t *testing.T) {
 	assert.JSONEq(t, `{"left":5}`, f.get("/stock/sku-1").Body.String())
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
 		assert.Regexp(t, `zklock_losses_total\{.*\} 1\n`, f.get("/metrics").Body.String())
-	}, demotest.Patience, 10*time.Millisecond)
+	}, patience, 10*time.Millisecond)
 
 	f.buyer.Store = f.store
 	assert.Equal(t, http.StatusOK, f.order("key", oneItem).Code)
@@ -106,7 +103,7 @@ func TestUnavailable(t *testing.T) {
 	assertRetryable(t, f.order("key", oneItem), http.StatusServiceUnavailable, "unavailable")
 
 	f.fake.SetReachable(true)
-	assert.Eventually(t, func() bool { return f.get("/readyz").Code == http.StatusOK }, demotest.Patience, 10*time.Millisecond)
+	assert.Eventually(t, func() bool { return f.get("/readyz").Code == http.StatusOK }, patience, 10*time.Millisecond)
 }
 
 func TestOrders(t *testing.T) {

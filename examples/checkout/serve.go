@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/examples/internal/sqlite"
 	"github.com/zklock/zklock/examples/stock/shop"
 	"github.com/zklock/zklock/zklockotel"
 )
@@ -24,12 +23,11 @@ const shutdownGrace = 10 * time.Second
 
 // serve runs the service until ctx ends and the requests in flight are answered.
 func serve(ctx context.Context, c config) error {
-	db, err := sqlite.Open(ctx, c.db, shop.Schema)
+	store, err := shop.Open(ctx, c.db)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	store := shop.Store{DB: db}
+	defer store.DB.Close()
 	for _, sku := range []string{"sku-1", "sku-2", "sku-3"} {
 		if err := store.Add(ctx, sku, c.stock); err != nil {
 			return err

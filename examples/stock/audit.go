@@ -6,12 +6,20 @@ import (
 	"slices"
 )
 
-// audit compares what the buyers were told with what is left in the database. Each product began
-// with the given stock. No more than that may be sold, and no less while someone wanted it.
-func audit(stock int, results []result, left map[string]int) error {
-	outcomes, sold, total, unserved := map[outcome]int{}, map[string]int{}, 0, 0
+func count(results []result) map[outcome]int {
+	outcomes := map[outcome]int{}
 	for _, r := range results {
 		outcomes[r.Outcome]++
+	}
+	return outcomes
+}
+
+// audit compares what the buyers were told with what is left in the database. Each product began
+// with the given stock. No more than that may be sold, and no less while someone wanted it, unless
+// that buyer gave up and mayGiveUp allows for more orders than can be served.
+func audit(stock int, results []result, left map[string]int, mayGiveUp bool) error {
+	outcomes, sold, total, unserved := count(results), map[string]int{}, 0, 0
+	for _, r := range results {
 		inStock := true
 		for sku, quantity := range r.Order.Items {
 			inStock = inStock && left[sku] >= quantity
@@ -20,7 +28,7 @@ func audit(stock int, results []result, left map[string]int) error {
 				total += quantity
 			}
 		}
-		if r.Outcome != bought && inStock {
+		if excused := mayGiveUp && r.Outcome == gaveUp; r.Outcome != bought && inStock && !excused {
 			unserved++
 		}
 	}

@@ -4,14 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/examples/internal/sqlite"
 	"github.com/zklock/zklock/examples/stock/shop"
 )
 
@@ -24,32 +25,50 @@ const (
 	failed  outcome = "failed"
 )
 
+// A job is what a buying process is given to do.
+type job struct {
+	Servers  string // empty to buy without any defence
+	Database string
+	MaxWait  time.Duration
+	Visits   []visit
+}
+
+// A visit is an order, and how long after the start of the sale it is placed.
+type visit struct {
+	After time.Duration
+	Order shop.Order
+}
+
 // A result is what a buying process tells its parent about one order.
 type result struct {
 	Order   shop.Order
 	Process int
+	Took    time.Duration
 	Outcome outcome
 	Error   string // if it failed
 }
 
-// runBuyers is one buying process. It writes a newline when it is ready, starts when its input
-// is closed, and then writes a result in JSON for each of its buyers.
-func (c *config) runBuyers(ctx context.Context) error {
-	db, err := sqlite.Open(ctx, c.db, shop.Schema)
+// runBuyers is one buying process. It reads a job in JSON, writes a newline when it is ready, starts when its
+// input is closed, and then writes a result in JSON for each of its buyers.
+func runBuyers(ctx context.Context) error {
+	var j job
+	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
+		return fmt.Errorf("-child is for the demo itself, which sends it a job: %w", err)
+	}
+	store, err := shop.Open(ctx, j.Database)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	store := shop.Store{DB: db}
+	defer store.DB.Close()
 
 	buy := func(ctx context.Context, order shop.Order) error { return buyUnprotected(ctx, store, order) }
-	if !c.noLock {
-		client, err := zklock.Connect(ctx, c.servers)
+	if j.Servers != "" {
+		client, err := zklock.Connect(ctx, j.Servers)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
-		buy = shop.Buyer{Locks: client, Store: store, MaxWait: c.wait}.Buy
+		buy = shop.Buyer{Locks: client, Store: store, MaxWait: j.MaxWait}.Buy
 	}
 
 	if _, err := os.Stdout.WriteString("\n"); err != nil {
@@ -62,10 +81,16 @@ func (c *config) runBuyers(ctx context.Context) error {
 	var buyers errgroup.Group
 	var mu sync.Mutex // guards out
 	out := json.NewEncoder(os.Stdout)
-	for buyer := c.process - 1; buyer < c.buyers; buyer += c.processes {
-		order := c.order(buyer)
+	for _, v := range j.Visits {
 		buyers.Go(func() error {
-			r := newResult(order, buy(ctx, order))
+			select {
+			case <-time.After(v.After):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			start := time.Now()
+			r := newResult(v.Order, buy(ctx, v.Order))
+			r.Took = time.Since(start)
 			mu.Lock()
 			defer mu.Unlock()
 			return out.Encode(r)

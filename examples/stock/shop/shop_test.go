@@ -11,7 +11,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
-	"github.com/zklock/zklock/examples/internal/sqlite"
 	"github.com/zklock/zklock/zklockfake"
 )
 
@@ -21,11 +20,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func newStore(t *testing.T) Store {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "shop #1 100%.db")
-	db, err := sqlite.Open(t.Context(), path, Schema)
+	store, err := Open(t.Context(), path)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	t.Cleanup(func() { assert.NoError(t, store.DB.Close()) })
 	require.FileExists(t, path)
-	store := Store{DB: db}
 	require.NoError(t, store.Add(t.Context(), "a", 5))
 	require.NoError(t, store.Add(t.Context(), "b", 5))
 	return store
