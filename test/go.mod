@@ -7,6 +7,7 @@ require (
 	github.com/creack/pty v1.1.24
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/zklock/zklock v0.0.0-00010101000000-000000000000
+	github.com/zklock/zklock/zklockotel v0.0.0-00010101000000-000000000000
 	github.com/zklock/zklock/zklocktest v0.0.0-00010101000000-000000000000
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0

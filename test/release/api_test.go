@@ -34,7 +34,7 @@ func TestAPIMatchesCheckedInFile(t *testing.T) {
 	}
 	expected, err := os.ReadFile(file)
 	require.NoError(t, err)
-	assert.Equal(t, string(expected), actual, "if the change is meant: go test ./test/release -run TestAPI -update")
+	assert.Equal(t, string(expected), actual, "if the change is meant: make api")
 	assert.NotContains(t, actual, "github.com/go-zookeeper/", "no go-zookeeper type belongs in the API")
 }
 

@@ -1,7 +1,5 @@
 // Package release has only tests, of what users receive: the public API, the
 // dependencies, the code and links in the manual, and installation.
 //
-// After a deliberate change to the API, rewrite api.txt with
-//
-//	go test ./test/release -run TestAPI -update
+// After a deliberate change to the API, "make api" rewrites api.txt.
 package release

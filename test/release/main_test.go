@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	_ "github.com/zklock/zklock/zklockotel" // keeps it among the modules that goList can see
 )
 
 const (
@@ -22,7 +25,9 @@ const (
 	checkout   = "../.."
 )
 
-var publicPackages = []string{modulePath, modulePath + "/zklocktest", modulePath + "/zklockotel"}
+var publicPackages = []string{
+	modulePath, modulePath + "/zklockfake", modulePath + "/zklockkrb5", modulePath + "/zklockotel", modulePath + "/zklocktest",
+}
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -38,13 +43,25 @@ func output(t *testing.T, dir string, env []string, name string, args ...string)
 	return strings.TrimSpace(string(out))
 }
 
-// goList returns the lines that "go list" prints in the checkout.
-func goList(t *testing.T, args ...string) []string {
+// checkoutFiles returns the files that match pattern, in any folder, unless git ignores them.
+func checkoutFiles(t *testing.T, pattern string) (files []string) {
 	t.Helper()
-	return strings.Split(output(t, checkout, nil, "go", append([]string{"list"}, args...)...), "\n")
+	for name := range strings.SplitSeq(output(t, checkout, nil, "git", "ls-files", "--cached", "--others", "--exclude-standard", pattern), "\n") {
+		if info, err := os.Stat(filepath.Join(checkout, name)); err == nil && !info.IsDir() {
+			files = append(files, filepath.Join(checkout, name))
+		}
+	}
+	require.NotEmpty(t, files, pattern)
+	return files
 }
 
-// newImporter returns an importer of whatever the checkout can build. It compiles
+// goList returns the lines that "go list" prints in this module, which requires every public one.
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	return strings.Split(output(t, ".", nil, "go", append([]string{"list"}, args...)...), "\n")
+}
+
+// newImporter returns an importer of whatever this module can build. It compiles
 // packages as this test was compiled, so as to find them in the build cache.
 func newImporter(t *testing.T) types.Importer {
 	t.Helper()

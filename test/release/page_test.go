@@ -2,7 +2,6 @@ package release
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,16 +24,11 @@ type block struct {
 	code     string
 }
 
-// manual returns the README, the pages beside it and those under docs.
+// manual returns every page of the checkout.
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
-		files, err := filepath.Glob(filepath.Join(checkout, pattern))
-		require.NoError(t, err)
-		require.NotEmpty(t, files, pattern)
-		for _, file := range files {
-			pages = append(pages, readPage(t, file))
-		}
+	for _, file := range checkoutFiles(t, "*.md") {
+		pages = append(pages, readPage(t, file))
 	}
 	return pages
 }

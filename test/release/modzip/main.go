@@ -1,9 +1,9 @@
-// Modzip packs the last commit of the module in the current directory into a
-// module zip, in a directory that can serve as a file:// GOPROXY, and prints its version.
+// Modzip packs the last commit of each importable module into a module zip, in a
+// directory that can serve as a file:// GOPROXY, and prints their version.
 //
 // Usage:
 //
-//	go run ./test/release/modzip DIR
+//	go run -C test ./release/modzip /ABSOLUTE/DIR
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"time"
 
@@ -23,37 +24,49 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 || os.Args[1] == "" {
-		log.Fatal("usage: modzip DIR")
+	if len(os.Args) != 2 || !filepath.IsAbs(os.Args[1]) {
+		log.Fatal("usage: modzip /ABSOLUTE/DIR")
 	}
-	version, err := pack(os.Args[1])
+	version, err := packAll(os.Args[1])
 	if err != nil {
 		log.Fatal("modzip: ", err)
 	}
 	fmt.Println(version)
 }
 
-func pack(proxy string) (version string, err error) {
+// folders are those of the modules that users import.
+var folders = []string{"", "zklockotel", "zklocktest"}
+
+func packAll(proxy string) (version string, err error) {
 	if version, err = headVersion(); err != nil {
 		return "", err
 	}
-	goMod, err := git("show", "HEAD:go.mod")
+	checkout, err := git("rev-parse", "--show-toplevel")
 	if err != nil {
 		return "", err
 	}
-	checkout, err := os.Getwd()
+	for _, folder := range folders {
+		if err := pack(proxy, filepath.Clean(string(bytes.TrimSpace(checkout))), folder, version); err != nil {
+			return "", err
+		}
+	}
+	return version, nil
+}
+
+func pack(proxy, checkout, folder, version string) error {
+	goMod, err := git("show", "HEAD:"+path.Join(folder, "go.mod"))
 	if err != nil {
-		return "", err
+		return err
 	}
 	mod := module.Version{Path: modfile.ModulePath(goMod), Version: version}
 	var archive bytes.Buffer
-	if err := zip.CreateFromVCS(&archive, mod, checkout, "HEAD", ""); err != nil {
-		return "", err
+	if err := zip.CreateFromVCS(&archive, mod, checkout, "HEAD", folder); err != nil {
+		return err
 	}
 
 	dir := filepath.Join(proxy, mod.Path, "@v")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
+		return err
 	}
 	for name, data := range map[string][]byte{
 		version + ".zip":  archive.Bytes(),
@@ -63,10 +76,10 @@ func pack(proxy string) (version string, err error) {
 		"../@latest":      fmt.Appendf(nil, `{"Version":%q}`, version),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o644); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return version, nil
+	return nil
 }
 
 // headVersion returns the pseudo-version of the last commit.
