@@ -9,7 +9,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletionService;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorCompletionService;
@@ -84,16 +83,31 @@ public final class CuratorDriver {
             case "offer" -> {
                 return new OpenLoop(args).run();
             }
-            case "close" -> {
-                List<Callable<Object>> closers = CLIENTS.stream().map(client -> Executors.callable(client::close)).toList();
-                for (Future<Object> closed : SETUP.invokeAll(closers)) {
-                    closed.get();
-                }
-                CLIENTS.clear();
-            }
+            case "close" -> closeClients();
             default -> throw new IllegalArgumentException("unknown verb " + verb);
         }
         return "{}";
+    }
+
+    /**
+     * A closing ZooKeeper client sleeps for 100 ms under a monitor that all the clients of a JVM share, so 500
+     * would take 50 s. An interrupt ends that sleep.
+     */
+    private static void closeClients() throws Exception {
+        Thread[] threads = new Thread[2 * Thread.activeCount()];
+        List<Thread> senders = Arrays.stream(threads, 0, Thread.enumerate(threads)).filter(t -> t.getName().contains("SendThread")).toList();
+        for (Future<?> closed : CLIENTS.stream().map(client -> SETUP.submit(client::close)).toList()) {
+            while (!closed.isDone() || senders.stream().anyMatch(CuratorDriver::sleeps)) {
+                senders.stream().filter(CuratorDriver::sleeps).forEach(Thread::interrupt);
+                Thread.sleep(1);
+            }
+            closed.get();
+        }
+        CLIENTS.clear();
+    }
+
+    private static boolean sleeps(Thread thread) {
+        return thread.getState() == Thread.State.TIMED_WAITING;
     }
 
     /** Takes a lock and returns what releases it, or null if its time ran out. A negative time is no limit. */
