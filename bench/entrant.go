@@ -90,6 +90,12 @@ func (s *stage) offer(ctx context.Context, c contender, calls schedule) (sample,
 	defer e.leave(ctx)
 	return e.take(ctx, calls.end(), func(ctx context.Context) (sample, error) {
 		calls.dir = e.dir
+		if calls.Keying == keysZipf && c.isPeer() && c.onZooKeeper() {
+			// Peers leave their directories in place, so a shop that has been open a while has them all.
+			if err := s.zookeeper.makeKeys(e.dir, calls.Keys); err != nil {
+				return sample{}, err
+			}
+		}
 		o, err := e.driver.offer(ctx, calls)
 		if err != nil {
 			return sample{}, err

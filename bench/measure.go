@@ -173,12 +173,14 @@ func (t trial) collapsed(c contender, load float64) bool {
 // ceilings searches for each contender's highest load. Each begins at the best peer's so far, and a peer that
 // fails there is not searched further.
 func (t trial) ceilings(ctx context.Context) {
-	const first, least, resolution = 100, 10, 1.1
+	const first, least, resolution = 50, 10, 1.1
 	for _, c := range slices.Concat(filter(t.chosen, contender.isPeer), filter(t.chosen, contender.isOurs)) {
 		best, _ := t.result.best(t.row, func(other contender) bool { return other.isPeer() && other != c })
 		record, bar := series{Contender: c}, best.ceiling()
 		for rate, held, broke := cmp.Or(bar, first), 0.0, math.Inf(1); rate >= least && broke > held*resolution; {
-			got, err := t.offer(ctx, c, randomCalls(t.row.workload, rate, t.config.Steady, 0))
+			// A low load runs longer, or its p99 would be its one slowest call.
+			steady := time.Duration(float64(t.config.Steady) * min(max(2*first/rate, 1), 3))
+			got, err := t.offer(ctx, c, randomCalls(t.row.workload, rate, steady, 0))
 			if ctx.Err() != nil {
 				return
 			}

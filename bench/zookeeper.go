@@ -125,6 +125,15 @@ func (z *zookeeper) makeDir(dir string) error {
 	return err
 }
 
+func (z *zookeeper) makeKeys(dir string, keys int) error {
+	creates := make([]any, keys)
+	for key := range creates {
+		creates[key] = &zk.CreateRequest{Path: keyPath(dir, key), Acl: openACL}
+	}
+	_, err := z.admin.Multi(creates...)
+	return err
+}
+
 func (z *zookeeper) countChildren(dir string) (int, error) {
 	_, stat, err := z.admin.Exists(dir)
 	if err != nil {
