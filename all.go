@@ -4,23 +4,21 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/znode"
 )
 
-// All returns a lock that holds every one of paths as a [Mutex] would, or none.
-// Order and duplicates do not matter: it takes the paths in sorted order, so it
-// never deadlocks with another All. Its hold is lost, or revoked, when any path
-// is, and its token fences each of them.
+// All returns a lock that holds every one of paths as a [Mutex] would, or none. Order
+// and duplicates do not matter: it never deadlocks with another All, or with anyone who
+// takes paths in sorted order. Its hold is lost, or revoked, when any path is, and its
+// token fences each of them. It is not reentrant.
 //
 // All does no I/O; Lock reports a bad argument, such as an empty list.
 func (c *Client) All(paths []string, opts ...LockOption) Locker {
 	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	l := c.newLock(KindAll, znode.Mutex, paths, opts)
-	// A later hold on a shared ticket would have a token below this one's.
-	l.spec.Solo, l.spec.Linger = true, 0
+	l.spec.Linger = 0
 	if len(paths) == 0 {
 		l.err = fmt.Errorf("%w: All was given an empty list", ErrInvalidPath)
 	} else if len(paths) > MaxAllPaths {
@@ -31,54 +29,88 @@ func (c *Client) All(paths []string, opts ...LockOption) Locker {
 
 type all struct{ lock lock }
 
-func (a *all) Lock(ctx context.Context) (*Hold, error)    { return a.lock.acquire(ctx, a.lock.maxWait) }
-func (a *all) TryLock(ctx context.Context) (*Hold, error) { return a.lock.acquire(ctx, 0) }
+func (a *all) Lock(ctx context.Context) (*Hold, error)    { return a.lock.lock(ctx, a) }
+func (a *all) TryLock(ctx context.Context) (*Hold, error) { return a.lock.tryLock(ctx, a) }
 
-// takeAll starts again if a path is lost before it has the last one.
-func (l *lock) takeAll(ctx context.Context, giveUp time.Time) (*Hold, error) {
+// take starts again if a path is lost before it has the last one.
+func (a *all) take(ctx context.Context, deadline queue.Deadline) (*Hold, error) {
+	if err := a.lock.refuseReentry(ctx); err != nil {
+		return nil, err
+	}
 	for {
-		j := newJointTenure()
-		err := j.take(ctx, l, giveUp)
+		j := newJointGrant(len(a.lock.paths))
+		err := j.take(ctx, &a.lock, deadline)
 		if err == nil && j.err() == nil {
-			// Every node outlived the last listing, so each path's next token is greater.
-			return newHold(l, &j.tenure), nil
+			for _, call := range j.calls {
+				call.Outrank(j.token)
+			}
+			return newHold(&a.lock, &j.grant), nil
 		}
 		interrupted := j.held.Err() != nil && ctx.Err() == nil
-		queue.GiveBack(j.calls)
+		queue.GiveBack(slices.DeleteFunc(j.calls, func(c *queue.Call) bool { return c == nil })...)
 		if err != nil && !interrupted {
 			return nil, err
 		}
 	}
 }
 
-// A jointTenure is lost, or revoked, with any of its calls.
-type jointTenure struct {
-	tenure
+// A jointGrant is lost, or revoked, with any of its calls.
+type jointGrant struct {
+	grant
 	lose   context.CancelCauseFunc
 	revoke context.CancelFunc
 }
 
-func newJointTenure() *jointTenure {
-	j := new(jointTenure)
+func newJointGrant(paths int) *jointGrant {
+	j := &jointGrant{calls: make([]*queue.Call, paths)}
 	j.held, j.lose = context.WithCancelCause(context.Background())
 	j.revoked, j.revoke = context.WithCancel(context.Background())
 	return j
 }
 
-// take stops early if a path that it has is lost, since a lost hold keeps its
-// node and would block that path for nothing.
-func (j *jointTenure) take(ctx context.Context, l *lock, giveUp time.Time) error {
+// take asks for all paths at once, and waits for them in sorted order. A path that comes
+// before its time is given back as soon as anyone waits for it, so nobody ever waits
+// for us while we wait for an earlier path.
+//
+// It stops early if a path that it has is lost, since a lost hold keeps its node and
+// would block that path for nothing.
+func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(j.held, stop)()
-	for _, dir := range l.dirs {
-		call, err := l.client.queue.Acquire(waiting, dir, l.spec, giveUp)
-		if err != nil {
-			return err
+	for i, path := range l.paths {
+		var err error
+		if j.calls[i] == nil || !j.calls[i].Insist() {
+			err = j.join(l, i, deadline.Stance())
 		}
-		j.calls, j.token = append(j.calls, call), max(j.token, call.Token())
-		context.AfterFunc(call.Held(), func() { j.lose(context.Cause(call.Held())) })
-		context.AfterFunc(call.Revoked(), j.revoke)
+		if err == nil {
+			err = j.calls[i].Wait(waiting, deadline, nil)
+		}
+		if err != nil {
+			return pathError{path, err}
+		}
+		call := j.calls[i]
+		j.token = max(j.token, call.Token())
+		j.follow(call)
 	}
 	return nil
+}
+
+// join queues for the ith path, and tentatively for each later one that it has not.
+// An impatient call does not: two of them could each make the other fail.
+func (j *jointGrant) join(l *lock, i int, stance queue.Stance) (err error) {
+	j.calls[i], err = l.client.queue.Join(l.dir(i), &l.spec, stance)
+	for later := i + 1; later < len(j.calls) && err == nil && stance == queue.Patient; later++ {
+		if j.calls[later] == nil || j.calls[later].Yielded() {
+			j.calls[later], err = l.client.queue.Join(l.dir(later), &l.spec, queue.Yielding)
+		}
+	}
+	return err
+}
+
+// follow lasts as long as the call's ticket.
+func (j *jointGrant) follow(call *queue.Call) {
+	held := call.Held()
+	context.AfterFunc(held, func() { j.lose(context.Cause(held)) })
+	context.AfterFunc(call.Revoked(), j.revoke)
 }

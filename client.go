@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zklock/zklock/internal/inspect"
 	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/zkconn"
 )
 
 // A Client is a connection to a ZooKeeper ensemble. It reconnects, and opens a
@@ -17,7 +19,11 @@ type Client struct {
 	chroot   string
 	pool     *session.Pool
 	queue    *queue.Queue
+	watches  *inspect.Hub
+	aclBytes int
 	reporter *reporter
+	draining context.Context // ends with Shutdown
+	drain    context.CancelFunc
 	closing  atomic.Bool
 	closed   chan struct{}
 }
@@ -34,7 +40,7 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 		return nil, err
 	}
 	c := &Client{reporter: newReporter(config), closed: make(chan struct{})}
-	if config.session.Servers, c.chroot, err = session.ParseServers(servers); err != nil {
+	if config.session.Servers, c.chroot, err = zkconn.ParseServers(servers); err != nil {
 		return nil, fmt.Errorf("zklock: bad connect string: %w", err)
 	}
 	config.session.Notify = c.reporter.connectionChanged
@@ -45,7 +51,10 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 		c.reporter.flush()
 		return nil, err
 	}
-	c.queue = queue.New(c.pool, config.fairnessWindow, c.reporter.warn)
+	config.queue.Chroot, config.queue.Warn = c.chroot, c.reporter.warn
+	c.queue, c.watches = queue.New(c.pool, config.queue), &inspect.Hub{Pool: c.pool}
+	c.aclBytes = session.ACLBytes(config.session.ACL)
+	c.draining, c.drain = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -65,29 +74,32 @@ func (c *Client) SessionTimeout() time.Duration { return c.pool.Timeout() }
 // there to grant locks. Like [Connect], it waits out an outage until ctx ends,
 // or for one session timeout if ctx has no deadline.
 func (c *Client) Ping(ctx context.Context) error {
-	return c.tell(ctx, func(ctx context.Context, s *session.Session) error { return s.Barrier(ctx) })
+	return c.do(ctx, func(ctx context.Context, s *session.Session) error { return s.Ping(ctx) })
 }
 
 // ask runs one conversation with the server outside any lock.
-func ask[T any](ctx context.Context, c *Client, talk func(context.Context, *session.Session) (T, error)) (T, error) {
+func (c *Client) ask[T any](ctx context.Context, talk func(context.Context, *session.Session) (T, error)) (T, error) {
 	ctx, cancel := bounded(ctx, c.SessionTimeout())
 	defer cancel()
-	return queue.Ask(ctx, c.queue, talk)
+	return c.pool.Ask(ctx, talk)
 }
 
-// tell is ask without an answer.
-func (c *Client) tell(ctx context.Context, talk func(context.Context, *session.Session) error) error {
-	_, err := ask(ctx, c, func(ctx context.Context, s *session.Session) (struct{}, error) {
+// do is ask without an answer.
+func (c *Client) do(ctx context.Context, talk func(context.Context, *session.Session) error) error {
+	_, err := c.ask(ctx, func(ctx context.Context, s *session.Session) (struct{}, error) {
 		return struct{}{}, talk(ctx, s)
 	})
 	return err
 }
 
-// Shutdown fails waiting and future Lock calls with [ErrClosed], lets the holders
-// finish, re-entry included, and then closes the client. If ctx ends first it
-// closes the client all the same, and returns ctx's error.
+// Shutdown fails waiting and future Lock calls with [ErrClosed], revokes the holds of
+// [Lead] and of an [Election], lets the holders finish, re-entry included, and then
+// closes the client. If ctx ends first it closes the client all the same, and returns
+// ctx's error.
 func (c *Client) Shutdown(ctx context.Context) error {
 	defer c.close()
+	c.queue.Refuse()
+	c.drain()
 	return c.queue.Drain(ctx)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/zkconn"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -14,7 +15,7 @@ var (
 	// had to wait for someone.
 	ErrLocked = queue.ErrLocked
 	// ErrUnavailable means that ZooKeeper was out of reach.
-	ErrUnavailable = session.ErrUnavailable
+	ErrUnavailable = zkconn.ErrUnavailable
 	// ErrLost means that the lock is not, or may not be, held any more.
 	ErrLost = session.ErrLost
 	// ErrLostAfter is from [Do]: the function succeeded, but the lock was lost
@@ -30,9 +31,21 @@ var (
 	// ErrInvalidPath means that the path cannot name a lock.
 	ErrInvalidPath = znode.ErrInvalidPath
 	// ErrPermission means that the server denied a request.
-	ErrPermission = session.ErrPermission
+	ErrPermission = zkconn.ErrPermission
 	// ErrLimitMismatch means that the semaphore is held with another limit.
-	ErrLimitMismatch = queue.ErrLimitMismatch
+	ErrLimitMismatch = znode.ErrLimitMismatch
+	// ErrInvalidLimit means that a semaphore's limit, or the data of a limit's node, is
+	// no limit, or that [WithPermits] asks for what can never be granted.
+	ErrInvalidLimit = errors.New("zklock: invalid limit")
+	// ErrNotFound is from [Client.Limit]: no limit has been set.
+	ErrNotFound = errors.New("zklock: not found")
+	// ErrIncompatible means that the path has a contender that cannot see this lock, so
+	// that both could hold. Its text says what to use.
+	ErrIncompatible = znode.ErrIncompatible
+	// ErrRevoked is from [Do]: someone has asked the holder to let go.
+	ErrRevoked = errors.New("zklock: the lock was revoked")
+	// ErrNoLeader means that an [Election] has no candidate.
+	ErrNoLeader = errors.New("zklock: no leader")
 	// ErrTooLarge means that a limit such as [MaxPathBytes] was passed. No other
 	// hold is affected.
 	ErrTooLarge = znode.ErrTooLarge
@@ -40,16 +53,19 @@ var (
 
 // Limits. Past one of them Lock returns [ErrTooLarge].
 const (
-	// MaxPathBytes limits a path, its chroot included.
+	// MaxPathBytes limits a path, its chroot included, to 4,096 bytes.
 	MaxPathBytes = znode.MaxPathBytes
-	// MaxPathDepth limits the segments of a path, its chroot included.
+	// MaxPathDepth limits the segments of a path, its chroot included, to 64.
 	MaxPathDepth = znode.MaxPathDepth
-	// MaxOwnerBytes limits the text given to [WithOwner].
+	// MaxOwnerBytes limits the text given to [WithOwner] to 16 KiB.
 	MaxOwnerBytes = 16 << 10
 	// MaxAllPaths limits the different paths in one [Client.All].
 	MaxAllPaths = 1000
+	// MaxPermits limits [WithPermits]. Each permit is a node, and together, with their
+	// paths, owners and ACLs, those of one call may have 512 KiB.
+	MaxPermits = 1000
 	// MaxNodeBytes limits the nodes that a client has at one time, held or
-	// waiting. Each counts as its lock's path and 61 bytes or so. They are spread
-	// over up to 8 sessions of 512 KiB.
+	// waiting, to 4 MiB. Each counts as its lock's path and 61 bytes or so. They
+	// are spread over up to 8 sessions of 512 KiB.
 	MaxNodeBytes = session.MaxNodeBytes
 )

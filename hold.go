@@ -3,26 +3,35 @@ package zklock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/zklock/zklock/internal/queue"
 )
 
-// A tenure is one grant from the server's queues, which a hold shares with the
-// holds nested in it.
-type tenure struct {
-	calls   []*queue.Call
+// A grant is one turn in the server's queues, which a hold shares with the holds
+// nested in it.
+type grant struct {
 	token   int64
 	held    context.Context // ends on loss
 	revoked context.Context
+	over    atomic.Bool
 
-	mu sync.Mutex // guards the nesting of all its holds
+	mu    sync.Mutex    // guards the nesting of all its holds too; no other is taken under it
+	calls []*queue.Call // nil once over, so that a context that is kept keeps little
 }
 
-// err reads the clocks and returns why the tenure is lost, or nil.
-func (t *tenure) err() error {
-	for _, call := range t.calls {
+func grantOf(call *queue.Call) *grant {
+	return &grant{calls: []*queue.Call{call}, token: call.Token(), held: call.Held(), revoked: call.Revoked()}
+}
+
+// err reads the clocks and returns why the grant is lost, or nil.
+func (g *grant) err() error {
+	g.mu.Lock()
+	calls := g.calls
+	g.mu.Unlock()
+	for _, call := range calls {
 		if err := call.Err(); err != nil {
 			return err
 		}
@@ -35,45 +44,68 @@ func (t *tenure) err() error {
 // methods are safe for concurrent use.
 type Hold struct {
 	lock     *lock
-	tenure   *tenure
-	outer    *Hold // the newest hold in the context given to Lock, on any path
-	watch    *observation
+	grant    *grant
+	outer    atomic.Pointer[Hold] // a hold in the context given to Lock, on any path
+	observed *observation
+	values   context.Context
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
+	revoked  context.Context
+	stepDown func() bool // if set, Shutdown revokes the hold until this is called
 	unlocked atomic.Bool
 	nesting  nesting
 }
 
-func newHold(l *lock, t *tenure) *Hold {
-	return &Hold{lock: l, tenure: t, nesting: nesting{open: 1}}
+func newHold(l *lock, g *grant) *Hold {
+	return &Hold{lock: l, grant: g, revoked: g.revoked, nesting: nesting{open: 1}}
+}
+
+// stepDownOnShutdown is for a hold that has not started.
+func (h *Hold) stepDownOnShutdown() {
+	if h.stepDown == nil {
+		var revoke context.CancelFunc
+		h.revoked, revoke = context.WithCancel(h.revoked)
+		h.stepDown = context.AfterFunc(h.lock.client.draining, revoke)
+	}
 }
 
 // start gives the hold its context, with the values of the caller's.
-func (h *Hold) start(values context.Context, watch *observation) {
-	h.outer, h.watch = holdIn(values), watch
-	h.ctx, h.cancel = context.WithCancelCause(&holdContext{h.tenure.held, context.WithoutCancel(values), h})
-	watch.holding(h.ctx)
+func (h *Hold) start(values context.Context, observed *observation) {
+	outer := HoldFrom(values)
+	if h.outer.Store(outer); outer != nil && values == outer.ctx {
+		h.values = outer.values // the same values, without keeping that hold
+	} else {
+		h.values = context.WithoutCancel(values)
+	}
+	h.ctx, h.cancel = context.WithCancelCause(holdContext{h.grant.held, h})
+	h.observed = observed
+	observed.holding(h.ctx, h.revoked)
 }
 
 type holdKey struct{}
 
-func holdIn(ctx context.Context) *Hold {
+// HoldFrom returns the hold whose context ctx is, or is derived from, and otherwise nil.
+// With it, a function under [Do] that winds down after a revocation can still notice a
+// loss, in [Hold.Context].
+func HoldFrom(ctx context.Context) *Hold {
 	h, _ := ctx.Value(holdKey{}).(*Hold)
 	return h
 }
 
-// A holdContext ends with one context and has the values of another.
+// A holdContext ends with the grant, and has the values of the hold.
 type holdContext struct {
 	context.Context
-	values context.Context
-	hold   *Hold
+	hold *Hold
 }
 
-func (c *holdContext) Value(key any) any {
-	if key == (holdKey{}) {
+func (c holdContext) Value(key any) any {
+	switch key {
+	case holdKey{}:
 		return c.hold
+	case stepsDownKey{}:
+		return nil // it is not meant for locks that are taken under this one
 	}
-	if value := c.values.Value(key); value != nil {
+	if value := c.hold.values.Value(key); value != nil {
 		return value
 	}
 	// Through this, package context finds what to link its children to.
@@ -89,48 +121,55 @@ func (h *Hold) Context() context.Context { return h.ctx }
 // Token returns the fencing token. An exclusive hold's is positive and greater
 // than that of every earlier hold of the path; a reader's is greater than every
 // earlier writer's; a semaphore's fences nothing. A nested hold has its parent's.
-func (h *Hold) Token() int64 { return h.tenure.token }
+func (h *Hold) Token() int64 { return h.grant.token }
 
 // Err returns nil while the lock is held, and then the cause of the end of
 // [Hold.Context]. It reads the clocks itself, so it is right even straight after
 // the process was paused or the machine suspended.
 func (h *Hold) Err() error {
-	if err := h.tenure.err(); err != nil {
+	if err := h.grant.err(); err != nil {
 		h.cancel(err)
 	}
 	return context.Cause(h.ctx)
 }
 
 // Revoked is closed when someone asks the holder to let go, with [Client.Revoke]
-// or Curator's Revoker. The lock stays held until Unlock.
-func (h *Hold) Revoked() <-chan struct{} { return h.tenure.revoked.Done() }
+// or Curator's Revoker, and for a leader by [Client.Shutdown]. The lock
+// stays held until Unlock.
+func (h *Hold) Revoked() <-chan struct{} { return h.revoked.Done() }
 
 // Unlock ends the hold. It returns nil if the lock was held throughout, and
 // [ErrLost] if not. A lost hold must be unlocked too: its znode may still be there.
-// A second call does nothing and returns [ErrUnlocked].
+// A second call, or one on a nil hold, does nothing and returns [ErrUnlocked].
 //
 // On a healthy connection the lock is free, or with its next owner, when Unlock
 // returns. In an outage it returns within a second, and the release is finished
-// in the background.
+// in the background. If the ACL forbids the delete it returns [ErrPermission], and the
+// lock comes free once the session's other locks have been released.
 func (h *Hold) Unlock() error {
+	if h == nil {
+		return fmt.Errorf("%w: the hold is nil, so Lock has failed", ErrUnlocked)
+	}
 	if h.unlocked.Swap(true) {
 		return ErrUnlocked
 	}
-	unreported := h.watch.unlocking()
+	if h.stepDown != nil {
+		h.stepDown()
+	}
+	unreported := h.observed.unlocking()
 	_ = h.Err() // ends the context if the lease has run out
 	h.cancel(ErrUnlocked)
 	err := context.Cause(h.ctx)
 	if errors.Is(err, ErrUnlocked) {
 		err = nil
 	}
-	if h.leave() {
-		if releaseErr := queue.Release(h.tenure.calls); err == nil {
-			err = releaseErr
-		}
+	if releaseErr := queue.Release(h.leave()...); err == nil {
+		err = releaseErr
 	}
 	if err != nil {
 		err = h.lock.wrap("unlock", err)
 	}
-	h.watch.released(err, unreported)
+	h.liveOuter()
+	h.observed.released(err, unreported)
 	return err
 }

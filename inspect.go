@@ -2,13 +2,15 @@ package zklock
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/zklock/zklock/internal/queue"
+	"github.com/zklock/zklock/internal/inspect"
 	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/zkconn"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -39,44 +41,80 @@ func (m Mode) String() string {
 // A Contender is one place in a lock's queue. One of zklock's may stand for
 // several goroutines of its client.
 type Contender struct {
-	// Node is the path of its znode, below the chroot.
+	// Node is the path of its first znode, below the chroot.
 	Node string
-	// Owner is the znode's data: any text, from any client. A revocation
-	// overwrites it, and leaves it empty here.
+	// Owner is the znode's data: any text, from any client. A revocation overwrites it,
+	// and it stays empty here unless the holder is zklock's, which writes it back.
 	Owner string
 	Mode  Mode
 	// Since is when it began to queue, by the server's clock.
-	Since   time.Time
-	Holding bool
-	Revoked bool
+	Since     time.Time
+	SessionID int64
+	Holding   bool
+	Revoked   bool
+	// Unreadable says that the ACL hides its Owner, Since, SessionID and Revoked.
+	Unreadable bool
+	// Permits is how many of a semaphore's it has or wants, as far as its nodes show.
+	Permits int
+	// Limit is the semaphore's, or 0 if its nodes record none, as with a shared limit.
+	Limit int
 
-	twin string // the name of its second znode, from WithKazoo
+	names string // of its further znodes, with slashes between
+}
+
+func (c *Client) contendersOf(line []inspect.Contender) []Contender {
+	contenders := make([]Contender, len(line))
+	for i, found := range line {
+		var names []string
+		for _, node := range found.Nodes[1:] {
+			names = append(names, node.Name)
+		}
+		first := found.Nodes[0]
+		contenders[i] = Contender{
+			Node: strings.TrimPrefix(found.Dir, c.chroot) + "/" + first.Name, names: strings.Join(names, "/"),
+			Owner: found.Owner, Mode: Mode(found.Mode), SessionID: found.Stat.EphemeralOwner, Limit: first.Limit(),
+			Holding: found.Holding, Revoked: found.Revoked, Unreadable: found.Unreadable,
+		}
+		if !found.Unreadable {
+			contenders[i].Since = time.UnixMilli(found.Stat.Ctime)
+		}
+		if found.Mode == znode.Permit {
+			contenders[i].Permits = len(found.Nodes)
+		}
+	}
+	return contenders
+}
+
+// askAbout is ask for a path that a user has given. talk gets the server's name for it.
+func (c *Client) askAbout[T any](ctx context.Context, verb, path string, talk func(context.Context, *session.Session, string) (T, error)) (answer T, err error) {
+	if err = znode.CheckPath(c.chroot, path); err == nil {
+		answer, err = c.ask(ctx, func(ctx context.Context, s *session.Session) (T, error) { return talk(ctx, s, c.chroot+path) })
+	}
+	return answer, about(verb, path, err)
 }
 
 // Contenders returns the holders and then the waiters of the lock at path, of
 // any type and from any client library. It waits out an outage as [Client.Ping] does.
 func (c *Client) Contenders(ctx context.Context, path string) ([]Contender, error) {
-	var line []queue.Contender
-	err := znode.CheckPath(c.chroot, path)
-	if err == nil {
-		line, err = ask(ctx, c, func(ctx context.Context, s *session.Session) ([]queue.Contender, error) {
-			return queue.Contenders(ctx, s, c.chroot+path)
-		})
-	}
+	line, err := c.askAbout(ctx, "list", path, inspect.Contenders)
 	if err != nil {
-		return nil, pathError("list", path, err)
+		return nil, err
 	}
-	contenders := make([]Contender, len(line))
-	for i, t := range line {
-		contenders[i] = Contender{
-			Node: strings.TrimPrefix(t.Nodes[0], c.chroot), Owner: t.Owner, Mode: Mode(t.Mode),
-			Since: t.Since, Holding: t.Holding, Revoked: t.Revoked,
+	return c.contendersOf(line), nil
+}
+
+// Exists reports whether there is a znode at path. A lock that is not in use may have none.
+func (c *Client) Exists(ctx context.Context, path string) (bool, error) {
+	return c.askAbout(ctx, "look for", path, func(ctx context.Context, s *session.Session, path string) (bool, error) {
+		err := s.Sync(ctx)
+		if err == nil {
+			err = s.Stat(path).Settle(ctx)
 		}
-		if len(t.Nodes) > 1 {
-			contenders[i].twin = znode.Base(t.Nodes[1])
+		if errors.Is(err, zkconn.ErrNoNode) || errors.Is(err, zkconn.ErrDenied) {
+			return !errors.Is(err, zkconn.ErrNoNode), nil
 		}
-	}
-	return contenders, nil
+		return err == nil, err
+	})
 }
 
 // Locks returns, sorted, the paths at or below root that have contenders. root
@@ -85,15 +123,15 @@ func (c *Client) Locks(ctx context.Context, root string) ([]string, error) {
 	dir := c.chroot
 	if root != "/" {
 		if err := znode.CheckPath(c.chroot, root); err != nil {
-			return nil, pathError("list", root, err)
+			return nil, about("list", root, err)
 		}
 		dir += root
 	}
-	paths, err := ask(ctx, c, func(ctx context.Context, s *session.Session) ([]string, error) {
-		return queue.Locks(ctx, s, dir)
+	paths, err := c.ask(ctx, func(ctx context.Context, s *session.Session) ([]string, error) {
+		return inspect.Locks(ctx, s, dir)
 	})
 	if err != nil {
-		return nil, pathError("list", root, err)
+		return nil, about("list", root, err)
 	}
 	locks := paths[:0]
 	for _, path := range paths {
@@ -108,43 +146,46 @@ func (c *Client) Locks(ctx context.Context, root string) ([]string, error) {
 // wait for them. They see [Hold.Revoked] close; Curator's see their
 // RevocationListener called. Without a holder it does nothing.
 func (c *Client) Revoke(ctx context.Context, path string) error {
-	return c.changeHolders(ctx, "revoke", path, queue.Revoke)
+	return c.changeHolders(ctx, "revoke", path, inspect.Revoke)
 }
 
 // Break removes the present holders of the lock at path, so that the next in line
 // gets in at once. It overrides exclusion and fencing: a holder hears of it only
 // afterwards, within 100 ms if it is connected. Prefer [Client.Revoke].
 func (c *Client) Break(ctx context.Context, path string) error {
-	return c.changeHolders(ctx, "break", path, queue.Break)
+	return c.changeHolders(ctx, "break", path, inspect.Break)
 }
 
 // BreakContenders is [Client.Break] for exactly these contenders, as
 // [Client.Contenders] returned them, so that it cannot hit a holder that came
 // later. One that has left is passed over.
 func (c *Client) BreakContenders(ctx context.Context, contenders ...Contender) error {
+	return c.changeContenders(ctx, "break", contenders, inspect.Break)
+}
+
+// RevokeContenders is to [Client.Revoke] what [Client.BreakContenders] is to Break. One
+// that is still waiting is asked to let go once it holds.
+func (c *Client) RevokeContenders(ctx context.Context, contenders ...Contender) error {
+	return c.changeContenders(ctx, "revoke", contenders, inspect.Revoke)
+}
+
+func (c *Client) changeContenders(ctx context.Context, verb string, contenders []Contender, change inspect.Change) error {
 	var nodes []string
 	for _, contender := range contenders {
 		dir, name := path.Split(contender.Node)
 		if err := znode.CheckContender(c.chroot, strings.TrimSuffix(dir, "/"), name); err != nil {
-			return pathError("break", contender.Node, err)
+			return about(verb, contender.Node, err)
 		}
-		nodes = append(nodes, c.chroot+contender.Node)
-		if contender.twin != "" {
-			nodes = append(nodes, c.chroot+dir+contender.twin)
+		for name := range strings.SplitSeq(path.Join(name, contender.names), "/") {
+			nodes = append(nodes, c.chroot+dir+name)
 		}
 	}
-	return c.tell(ctx, func(ctx context.Context, s *session.Session) error {
-		return queue.ChangeNodes(ctx, s, nodes, session.Delete)
-	})
+	return c.do(ctx, func(ctx context.Context, s *session.Session) error { return change.Nodes(ctx, s, nodes) })
 }
 
-func (c *Client) changeHolders(ctx context.Context, verb, path string, change func(context.Context, *session.Session, string) error) error {
-	err := znode.CheckPath(c.chroot, path)
-	if err == nil {
-		err = c.tell(ctx, func(ctx context.Context, s *session.Session) error { return change(ctx, s, c.chroot+path) })
-	}
-	if err != nil {
-		return pathError(verb, path, err)
-	}
-	return nil
+func (c *Client) changeHolders(ctx context.Context, verb, path string, change inspect.Change) error {
+	_, err := c.askAbout(ctx, verb, path, func(ctx context.Context, s *session.Session, path string) (struct{}, error) {
+		return struct{}{}, change.Holders(ctx, s, path)
+	})
+	return err
 }

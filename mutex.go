@@ -3,6 +3,7 @@ package zklock
 import (
 	"context"
 
+	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -18,7 +19,17 @@ func (c *Client) Mutex(path string, opts ...LockOption) *Mutex {
 }
 
 // Lock waits for the mutex: see [Locker].
-func (m *Mutex) Lock(ctx context.Context) (*Hold, error) { return m.lock.acquire(ctx, m.lock.maxWait) }
+func (m *Mutex) Lock(ctx context.Context) (*Hold, error) { return m.lock.lock(ctx, m) }
 
 // TryLock takes the mutex if it is free: see [Locker].
-func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) { return m.lock.acquire(ctx, 0) }
+func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) { return m.lock.tryLock(ctx, m) }
+
+// take follows ZooKeeper's recipe: create a sequential node in the lock's directory,
+// list the directory, order the nodes, and watch the predecessor until there is none.
+// ticket.awaitTurn in package queue carries it out, by the rule znode.Exclusion.
+func (m *Mutex) take(ctx context.Context, deadline queue.Deadline) (*Hold, error) {
+	if err := m.lock.refuseReentry(ctx); err != nil {
+		return nil, err
+	}
+	return m.lock.queueUp(ctx, deadline)
+}

@@ -17,11 +17,13 @@ type Observer struct {
 	// GaveUp is called when Lock or TryLock is about to return err.
 	GaveUp func(ctx context.Context, lock LockInfo, waited time.Duration, err error)
 	// Granted is called when Lock or TryLock is about to return a hold. The values
-	// of the context that it returns go to [Hold.Context], Lost and Released.
+	// of the context that it returns go to [Hold.Context], Lost, Revoked and Released.
 	Granted func(ctx context.Context, lock LockInfo, waited time.Duration, token int64) context.Context
 	// Lost is called once for a hold that is lost, on a goroutine of its own. It
 	// may overlap or follow Released.
 	Lost func(ctx context.Context, lock LockInfo, err error)
+	// Revoked is called once for a hold that is revoked, likewise.
+	Revoked func(ctx context.Context, lock LockInfo)
 	// Released is called when the first Unlock is about to return err.
 	Released func(ctx context.Context, lock LockInfo, held time.Duration, err error)
 	// Connection is called with each change, in order, on a goroutine of its own.
@@ -38,11 +40,14 @@ const (
 	KindRWMutex        Kind = "rw_mutex"
 	KindSemaphore      Kind = "semaphore"
 	KindAll            Kind = "all"
+	KindElection       Kind = "election"
 )
 
 // LockInfo describes one call of Lock or TryLock.
 type LockInfo struct {
 	Kind Kind
+	// Name is from [WithName], or empty.
+	Name string
 	Mode Mode
 	// Paths has one element, except for [KindAll].
 	Paths []string

@@ -3,6 +3,7 @@ package zklock
 import (
 	"context"
 
+	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -22,9 +23,14 @@ func (c *Client) ReentrantMutex(path string, opts ...LockOption) *ReentrantMutex
 }
 
 // Lock waits for the mutex, or re-enters it: see [Locker].
-func (m *ReentrantMutex) Lock(ctx context.Context) (*Hold, error) {
-	return m.lock.acquire(ctx, m.lock.maxWait)
-}
+func (m *ReentrantMutex) Lock(ctx context.Context) (*Hold, error) { return m.lock.lock(ctx, m) }
 
 // TryLock takes or re-enters the mutex if it need not wait: see [Locker].
-func (m *ReentrantMutex) TryLock(ctx context.Context) (*Hold, error) { return m.lock.acquire(ctx, 0) }
+func (m *ReentrantMutex) TryLock(ctx context.Context) (*Hold, error) { return m.lock.tryLock(ctx, m) }
+
+func (m *ReentrantMutex) take(ctx context.Context, deadline queue.Deadline) (*Hold, error) {
+	if h, err := m.lock.reenter(ctx, deadline); h != nil || err != nil {
+		return h, err
+	}
+	return m.lock.queueUp(ctx, deadline)
+}

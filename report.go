@@ -27,7 +27,7 @@ type reporter struct {
 func newReporter(c *config) *reporter {
 	r := &reporter{observers: c.observers, logger: c.logger}
 	if r.logger != nil {
-		r.observers = slices.Insert(r.observers, 0, Observer{Lost: r.logLoss})
+		r.observers = slices.Insert(r.observers, 0, Observer{Lost: r.logLoss, Revoked: r.logRevocation})
 	}
 	return r
 }
@@ -52,12 +52,19 @@ func (r *reporter) warn(message, path string, err error) {
 	r.log(context.Background(), slog.LevelWarn, message, "path", path, "error", err)
 }
 
-func (r *reporter) logLoss(ctx context.Context, lock LockInfo, err error) {
-	path := slog.Any("paths", lock.Paths)
+func pathsAttr(lock LockInfo) slog.Attr {
 	if len(lock.Paths) == 1 {
-		path = slog.String("path", lock.Paths[0])
+		return slog.String("path", lock.Paths[0])
 	}
-	r.log(ctx, slog.LevelError, "lock lost", path, "kind", string(lock.Kind), "error", err)
+	return slog.Any("paths", lock.Paths)
+}
+
+func (r *reporter) logLoss(ctx context.Context, lock LockInfo, err error) {
+	r.log(ctx, slog.LevelError, "lock lost", pathsAttr(lock), "kind", string(lock.Kind), "error", err)
+}
+
+func (r *reporter) logRevocation(ctx context.Context, lock LockInfo) {
+	r.log(ctx, slog.LevelWarn, "lock revoked", pathsAttr(lock), "kind", string(lock.Kind))
 }
 
 // each calls call for every observer, and survives its panics.
@@ -100,18 +107,20 @@ func (r *reporter) connectionChanged(e session.Event) {
 // An observation follows one Lock call and its hold. It is nil, and its methods
 // do nothing, when nobody observes.
 type observation struct {
-	reporter *reporter
-	info     LockInfo
-	ctx      context.Context
-	since    time.Time
-	stop     func() bool // takes the reporting of a loss over from the hold's context
+	reporter       *reporter
+	info           LockInfo
+	ctx            context.Context
+	since          time.Time
+	stop           func() bool // takes the reporting of a loss over from the hold's context
+	stopRevocation func() bool
+	revoked        context.Context
 }
 
 func (r *reporter) waiting(ctx context.Context, l *lock, try bool) *observation {
 	if len(r.observers) == 0 {
 		return nil
 	}
-	info := LockInfo{Kind: l.kind, Mode: Mode(l.mode()), Paths: slices.Clone(l.paths), Try: try}
+	info := LockInfo{Kind: l.kind, Name: l.name, Mode: Mode(l.mode()), Paths: slices.Clone(l.paths), Try: try}
 	w := &observation{reporter: r, info: info, ctx: ctx, since: time.Now()}
 	r.each(func(o *Observer) {
 		if o.Waiting != nil {
@@ -154,8 +163,9 @@ func (w *observation) granted(ctx context.Context, token int64) context.Context 
 	return w.ctx
 }
 
-func (w *observation) holding(held context.Context) {
+func (w *observation) holding(held, revoked context.Context) {
 	if w != nil {
+		w.revoked, w.stopRevocation = revoked, context.AfterFunc(revoked, w.reportRevocation)
 		w.stop = context.AfterFunc(held, func() { w.reportLoss(context.Cause(held)) })
 	}
 }
@@ -168,8 +178,24 @@ func (w *observation) reportLoss(err error) {
 	})
 }
 
+func (w *observation) reportRevocation() {
+	w.reporter.each(func(o *Observer) {
+		if o.Revoked != nil {
+			o.Revoked(w.ctx, w.info)
+		}
+	})
+}
+
 // unlocking reports whether a loss is still unreported, and now left to released.
-func (w *observation) unlocking() bool { return w != nil && w.stop() }
+func (w *observation) unlocking() bool {
+	if w == nil {
+		return false
+	}
+	if w.stopRevocation() && w.revoked.Err() != nil {
+		go w.reportRevocation() // the holder was quicker to see it
+	}
+	return w.stop()
+}
 
 func (w *observation) released(err error, unreported bool) {
 	if w == nil {

@@ -17,95 +17,135 @@ const (
 	// gateGrace is how long even an impatient call stands at the gate while a
 	// permit is free.
 	gateGrace = time.Second
+	// maxPermitBytes keeps the write that creates a call's nodes well below 1 MB.
+	maxPermitBytes = 512 << 10
 )
 
-// A Semaphore names a lock that up to limit callers can hold at once. Each Lock
-// takes one permit; it is not reentrant. All clients must give the same limit,
-// and one that differs from the present holders gets [ErrLimitMismatch].
+// A Semaphore names a lock with a limited number of permits. Each Lock takes one, or as
+// many as [WithPermits] says; it is not reentrant. It does not exclude the other lock
+// types on its path.
 //
-// It has the layout of Curator's InterProcessSemaphoreV2: callers queue at a
-// mutex, the gate, and the one who holds that waits for a permit. It does not
-// exclude the other lock types on its path.
+// It has the layout of Curator's InterProcessSemaphoreV2: each permit is a node, a
+// lease, and leases are created while holding a mutex, the gate.
 type Semaphore struct{ lock lock }
 
-// Semaphore returns the semaphore at path. It does no I/O; Lock reports a bad
-// argument, such as a limit below 1.
+// Semaphore returns the semaphore at path. All clients must give the same limit, and
+// one that differs from the present holders gets [ErrLimitMismatch]. It does no I/O;
+// Lock reports a bad argument, such as a limit below 1.
 func (c *Client) Semaphore(path string, limit int, opts ...LockOption) *Semaphore {
-	l := c.newLock(KindSemaphore, znode.Lease, []string{path}, opts)
-	l.spec.Limit, l.spec.Solo, l.spec.Linger = limit, true, 0
+	s := c.newSemaphore(path, limit, opts)
+	l, want := &s.lock, s.lock.spec.Nodes()
+	// A lease counts once few enough are ahead of it, so it can wait without the gate.
+	l.spec.Limit, l.spec.Rule = limit, znode.Permits{Limit: limit, Want: want}
 	if limit < 1 {
-		l.err = fmt.Errorf("zklock: a semaphore's limit must be at least 1, not %d", limit)
-	} else if l.spec.Kazoo {
+		l.err = fmt.Errorf("%w: a semaphore's limit must be at least 1, not %d", ErrInvalidLimit, limit)
+	} else if want > limit && l.err == nil {
+		l.err = fmt.Errorf("%w: WithPermits asks for %d, but the limit is %d", ErrInvalidLimit, want, limit)
+	}
+	return s
+}
+
+// SharedSemaphore returns the semaphore at path whose limit is kept at limitPath, as
+// Curator's SharedCount keeps it. If none is there, Lock stores initial. [Client.SetLimit]
+// changes it for all clients.
+//
+// A call that wants more permits than the limit waits for a raise, and so do those
+// behind it. It does no I/O; Lock reports a bad argument.
+func (c *Client) SharedSemaphore(path, limitPath string, initial int, opts ...LockOption) *Semaphore {
+	s := c.newSemaphore(path, initial, opts)
+	l := &s.lock
+	// After a cut, its place in line does not show whether a lease holds. So, as with
+	// Curator, only the one whose maker has the gate may be waiting.
+	l.spec.Limit, l.spec.KeepGate = znode.MovingLimit, true
+	l.spec.Rule, l.spec.Source = nil, sharedLimit{c.chroot + limitPath, initial, l.spec.Nodes()}
+	if err := errors.Join(znode.CheckPath(c.chroot, limitPath), checkLimit(initial)); err != nil {
+		l.err = about("keep the limit at", limitPath, err)
+	}
+	return s
+}
+
+func (c *Client) newSemaphore(path string, limit int, opts []LockOption) *Semaphore {
+	s := &Semaphore{c.newLock(KindSemaphore, znode.Lease, []string{path}, opts)}
+	l, spec := &s.lock, &s.lock.spec
+	want := max(spec.Extra+1, 1)
+	spec.Root, spec.Gate = l.dir(0), l.dir(0)+"/"+znode.GateDir
+	spec.Sharing, spec.Width, spec.Linger = queue.ShareInJam, max(limit/want, 1), 0
+	const nameAndRecordBytes = 128
+	switch {
+	case l.err != nil:
+	case spec.Kazoo:
 		l.err = errors.New("zklock: WithKazoo cannot make a semaphore exclude kazoo's, which has another layout")
+	case want > MaxPermits:
+		l.err = fmt.Errorf("%w: WithPermits asks for %d, and one call may have %d", ErrTooLarge, want, MaxPermits)
+	case want*(len(spec.Root)+len(spec.Owner)+c.aclBytes+nameAndRecordBytes) > maxPermitBytes:
+		l.err = fmt.Errorf("%w: with this path and owner, the nodes of %d permits pass %d bytes", ErrTooLarge, want, maxPermitBytes)
 	}
-	return &Semaphore{l}
+	return s
 }
 
-// Lock waits for a permit: see [Locker].
-func (s *Semaphore) Lock(ctx context.Context) (*Hold, error) {
-	return s.lock.acquire(ctx, s.lock.maxWait)
-}
+// Lock waits for its permits: see [Locker].
+func (s *Semaphore) Lock(ctx context.Context) (*Hold, error) { return s.lock.lock(ctx, s) }
 
-// TryLock takes a permit if one is free: see [Locker].
-func (s *Semaphore) TryLock(ctx context.Context) (*Hold, error) { return s.lock.acquire(ctx, 0) }
+// TryLock takes its permits if they are free: see [Locker].
+func (s *Semaphore) TryLock(ctx context.Context) (*Hold, error) { return s.lock.tryLock(ctx, s) }
 
-// takePermit needs the gate for order only. A lease counts once fewer than limit
-// are ahead of it, which is safe even if the gate has been lost meanwhile.
-func (l *lock) takePermit(ctx context.Context, giveUp time.Time) (*queue.Call, error) {
-	gate, err := l.enterGate(ctx, giveUp)
+func (s *Semaphore) leasesDir() string { return s.lock.spec.Root + "/" + znode.LeasesDir }
+
+func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, error) {
+	call, err := s.lock.client.queue.Join(s.leasesDir(), &s.lock.spec, deadline.Stance())
 	if err != nil {
 		return nil, err
 	}
-	permit, err := l.client.queue.Acquire(ctx, l.dirs[0]+"/"+znode.LeasesDir, l.spec, giveUp)
-	if err != nil {
-		queue.GiveBack([]*queue.Call{gate})
-		return nil, err
-	}
-	gate.DropFor(permit)
-	return permit, nil
-}
-
-func (l *lock) enterGate(ctx context.Context, giveUp time.Time) (*queue.Call, error) {
-	// A caller with the wrong limit should not have to reach the front to hear it.
+	// A caller with the wrong limit should not have to get through the gate to hear it.
 	waiting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(gateTurn, func() {
-		if _, err := l.permitFree(waiting); errors.Is(err, ErrLimitMismatch) {
-			cancel(err)
+		if s.lock.spec.Limit > 0 && call.AtGate() {
+			if _, err := s.hasRoom(waiting); errors.Is(err, ErrLimitMismatch) {
+				cancel(err)
+			}
 		}
 	}).Stop()
 
-	// Whoever holds the gate while a permit is free is only passing through, and
-	// is no reason to give up.
-	lastTurn := time.Now().Add(gateGrace)
-	dir, spec := l.dirs[0]+"/"+znode.GateDir, queue.Spec{Marker: znode.Mutex, Owner: l.spec.Owner}
-	gate, err := l.client.queue.AcquireWhile(waiting, dir, spec, giveUp, func() error {
-		free, err := l.permitFree(ctx)
-		if err == nil && (!free || time.Until(lastTurn) <= 0) {
+	// Whoever holds the gate while there is room is only passing through, and is no
+	// reason to give up.
+	graceEnd := time.Now().Add(gateGrace)
+	err = call.Wait(waiting, deadline, func() error {
+		room, err := s.hasRoom(ctx)
+		if err == nil && (!room || time.Until(graceEnd) <= 0) {
 			return ErrLocked
 		}
 		return err
 	})
-	if cause := context.Cause(waiting); err != nil && errors.Is(cause, ErrLimitMismatch) {
-		return nil, cause
+	if err == nil {
+		return newHold(&s.lock, grantOf(call)), nil
 	}
-	return gate, err
+	if queue.GiveBack(call); errors.Is(context.Cause(waiting), ErrLimitMismatch) {
+		return nil, context.Cause(waiting)
+	}
+	return nil, err
 }
 
-func (l *lock) permitFree(ctx context.Context) (bool, error) {
-	look, cancel := context.WithTimeout(ctx, gateGrace)
+// hasRoom reports whether a newcomer would get its permits at once.
+func (s *Semaphore) hasRoom(ctx context.Context) (bool, error) {
+	look, cancel := context.WithTimeout(ctx, 2*session.LongSilence)
 	defer cancel()
-	leases, err := ask(look, l.client, func(ctx context.Context, s *session.Session) ([]znode.Node, error) {
-		if err := s.Sync(ctx); err != nil {
-			return nil, err
+	spec := &s.lock.spec
+	room, err := s.lock.client.ask(look, func(ctx context.Context, on *session.Session) (bool, error) {
+		if err := on.Sync(ctx); err != nil {
+			return false, err
 		}
-		return queue.Nodes(ctx, s, l.dirs[0]+"/"+znode.LeasesDir)
+		leases, _, err := queue.ReadLine(ctx, on, s.leasesDir(), on.List(s.leasesDir(), 0))
+		if err != nil {
+			return false, err
+		}
+		w := on.NewWatcher()
+		defer w.Reset()
+		rule, err := spec.RuleInForce(ctx, on, w)
+		return rule != nil && rule.Judge(leases).Turn(), errors.Join(err, spec.Check(leases))
 	})
 	if err != nil && look.Err() != nil && ctx.Err() == nil {
 		return false, ErrUnavailable
 	}
-	if err != nil {
-		return false, err
-	}
-	return len(leases) < l.spec.Limit, queue.CheckLimit(leases, l.spec.Limit)
+	return room, err
 }

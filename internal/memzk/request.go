@@ -34,6 +34,14 @@ func (s *Server) execute(c *conn, op wire.Opcode, d *wire.Decoder) (wire.Record,
 		return nil, wire.OK
 	case wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2:
 		return s.read(c, op, d.Text(), d.Bool())
+	case wire.OpRemoveWatches:
+		remove, _ := d.Op(op)
+		w := watch{remove.Path, remove.Flags == wire.FlagChildWatch}
+		if _, set := c.watches[w]; !set {
+			return nil, wire.NoWatcher
+		}
+		delete(c.watches, w)
+		return nil, wire.OK
 	case wire.OpMulti:
 		if changes, ok := decodeMulti(d); ok {
 			return s.multi(c, changes), wire.OK

@@ -3,20 +3,12 @@ package queue
 import (
 	"container/list"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/zklock/zklock/internal/session"
 )
 
 const (
-	// A server counts as out of reach when it has owed a reply for shortSilence
-	// and the call has nothing else to blame, or for longSilence in any case.
-	shortSilence = 100 * time.Millisecond
-	longSilence  = time.Second
-	// overduePoll is how often a call that is out of patience looks for an outage.
-	overduePoll = 10 * time.Millisecond
 	// cleanUpWait lets a call that gives up see its node go, so that it does not
 	// fail the next TryLock, and still return within 100 ms.
 	cleanUpWait = 30 * time.Millisecond
@@ -24,125 +16,80 @@ const (
 	releaseWait = 750 * time.Millisecond
 )
 
-// A Call is one caller's place in a line and, once Acquire has returned it, its hold.
+// A Stance is how a call behaves towards other contenders.
+type Stance uint8
+
+// The stances.
+const (
+	Patient Stance = iota
+	// Impatient fails with ErrLocked as soon as it would have to wait for someone.
+	Impatient
+	// Yielding gives its turn back as soon as anyone waits for it, until Insist. It
+	// does not join a line in which its client has other calls.
+	Yielding
+)
+
+// A Call is one caller's place in a line and, once Wait has succeeded, its hold. Its
+// maker ends it with Release or GiveBack.
 type Call struct {
-	line    *line
-	spec    Spec
-	done    chan struct{} // closed when the call is granted or has failed
-	dropped *ticket       // see DropFor; the caller owns it
+	line *line
+	spec *Spec
+	done chan struct{} // closed when the call is granted or has failed
 
-	// line.mu guards these, and they are final once done is closed.
-	ticket    *ticket       // nil while gathering
-	place     *list.Element // in the ticket's list or the line's; nil once settled
-	impatient bool          // fails as soon as it would have to wait for someone
-	token     int64
-	err       error
+	// line.mu guards these.
+	stance Stance
+	ticket *ticket       // nil while gathering
+	place  *list.Element // in the ticket's list or the line's; nil once done is closed
+	holds  bool
+	token  int64
+	err    error
 }
 
-// Acquire waits for a turn in dir. From giveUp on, unless that is zero, it
-// waits for no other contender and for no outage, but does take a free lock.
-func (q *Queue) Acquire(ctx context.Context, dir string, spec Spec, giveUp time.Time) (*Call, error) {
-	return q.AcquireWhile(ctx, dir, spec, giveUp, nil)
-}
-
-// AcquireWhile is Acquire, except that past giveUp the call keeps its place behind
-// others for as long as stay, which is asked now and then, returns nil.
-func (q *Queue) AcquireWhile(ctx context.Context, dir string, spec Spec, giveUp time.Time, stay func() error) (*Call, error) {
-	if ctx.Err() != nil {
-		return nil, ContextError(ctx)
-	}
-	try := !giveUp.IsZero() && time.Until(giveUp) <= 0
+// Join puts a call at the end of dir's line, and returns at once.
+func (q *Queue) Join(dir string, spec *Spec, stance Stance) (*Call, error) {
 	l, err := q.lockLine(dir)
 	if err != nil {
 		return nil, err
 	}
-	c := &Call{line: l, spec: spec, done: make(chan struct{}), impatient: try && stay == nil}
-	l.enqueue(c)
-	settled := c.place == nil
-	l.mu.Unlock()
-
-	if !settled {
-		err = c.wait(ctx, giveUp, try, stay)
-	}
-	if err == nil && c.err == nil {
-		return c, nil
-	}
-	c.abandon()
-	if err != nil {
-		return nil, err
-	}
-	if errors.Is(c.err, ErrLocked) && q.pool.Unreachable(longSilence) {
-		return nil, session.ErrUnavailable
-	}
-	return nil, c.err
+	defer l.mu.Unlock()
+	c := &Call{line: l, spec: spec, stance: stance, done: make(chan struct{})}
+	l.enqueueLocked(c)
+	return c, nil
 }
 
-// wait returns nil once the call is settled, or why the caller stopped waiting.
-func (c *Call) wait(ctx context.Context, giveUp time.Time, try bool, stay func() error) error {
-	l, pool := c.line, c.line.queue.pool
-	var overdue <-chan time.Time
-	if try {
-		overdue = time.After(overduePoll)
-	} else if !giveUp.IsZero() {
-		overdue = time.After(time.Until(giveUp))
+// Insist makes a Yielding call patient. It reports false if that has already yielded:
+// then it is over, and its maker joins again.
+func (c *Call) Insist() bool {
+	c.line.mu.Lock()
+	defer c.line.mu.Unlock()
+	if c.line.yielder == c {
+		c.line.yielder = nil
 	}
-	for {
-		select {
-		case <-c.done:
-			return nil
-		case <-ctx.Done():
-			if l.isWaitingForOthers(c) && !pool.Unreachable(longSilence) || !pool.Unreachable(shortSilence) {
-				return ContextError(ctx)
-			}
-			return fmt.Errorf("%w: %w", ContextError(ctx), session.ErrUnavailable)
-		case <-overdue:
-			if stay == nil && l.losePatience(c) {
-				return nil
-			}
-			if pool.Unreachable(longSilence) || !try && pool.Unreachable(shortSilence) {
-				return session.ErrUnavailable
-			}
-			if stay != nil && l.isWaitingForOthers(c) {
-				if err := stay(); err != nil {
-					return err
-				}
-			}
-			overdue = time.After(overduePoll)
-		}
+	if c.stance == Yielding {
+		c.stance = Patient
 	}
+	return !c.yieldedLocked()
 }
 
-// ContextError returns ctx's error together with its cause.
-func ContextError(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
+// Yielded reports whether a Yielding call is over.
+func (c *Call) Yielded() bool {
+	c.line.mu.Lock()
+	defer c.line.mu.Unlock()
+	return c.yieldedLocked()
 }
 
-// abandon takes the call out of its line. If it was granted at the same moment
-// as it was cancelled, the grant is given back.
-func (c *Call) abandon() {
-	l := c.line
-	l.mu.Lock()
-	if c.place != nil {
-		l.fail(c, context.Canceled)
-	} else if c.err == nil {
-		c.ticket.holders--
-		c.ticket.serve()
-	}
-	l.advance()
-	t := c.ticket
-	retired := t != nil && t.retired()
-	l.mu.Unlock()
-	if retired && !l.queue.pool.Unreachable(shortSilence) {
-		_ = awaitRemoval([]*ticket{t}, cleanUpWait) // the caller has its own error
-	}
-}
+func (c *Call) yieldedLocked() bool { return c.place == nil && !c.holds && c.err == nil }
 
 // Token returns the hold's fencing token.
 func (c *Call) Token() int64 { return c.token }
+
+// Outrank gives the later holds of c's ticket tokens above token, which is another
+// line's. Those of later tickets are above it anyway: they follow this one's delete.
+func (c *Call) Outrank(token int64) {
+	c.line.mu.Lock()
+	defer c.line.mu.Unlock()
+	c.ticket.nextToken = max(c.ticket.nextToken, token+1)
+}
 
 // Held ends, with a cause that matches session.ErrLost, when the hold is lost.
 // After Release it means nothing.
@@ -154,48 +101,51 @@ func (c *Call) Revoked() context.Context { return c.ticket.revoked }
 // Err reads the clocks and returns why the hold is lost, or nil.
 func (c *Call) Err() error { return c.ticket.err() }
 
-// DropFor ends the hold at once. Releasing next waits for this node to go as well.
-func (c *Call) DropFor(next *Call) {
-	if c.release() {
-		next.dropped = c.ticket
-	}
-}
-
-// release ends the hold, and reports whether that retired its ticket.
-func (c *Call) release() bool {
-	l, t := c.line, c.ticket
+// leave ends the call, whether it waits or holds. It returns its ticket if that is
+// leaving too.
+func (c *Call) leave() *ticket {
+	l := c.line
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.holders--
-	t.serve()
-	l.advance()
-	return t.retired()
+	if c.place != nil {
+		l.giveUpLocked(c, context.Canceled)
+	} else if c.holds {
+		c.releaseLocked()
+	}
+	l.advanceLocked()
+	if c.ticket != nil && c.ticket.phase == leaving {
+		return c.ticket
+	}
+	return nil
+}
+
+func (c *Call) releaseLocked() {
+	if c.line.yielder == c {
+		c.line.yielder = nil
+	}
+	c.holds = false
+	c.ticket.holders--
+	c.ticket.serveLocked()
 }
 
 // Release ends holds, and waits a while for their nodes to go. It reports a node
 // that turns out to be gone already, or that the server refuses to remove.
-func Release(calls []*Call) error { return releaseAll(calls, releaseWait) }
+func Release(calls ...*Call) error { return awaitRemoval(leaveAll(calls), releaseWait) }
 
-// GiveBack is Release on the way out of a failed Lock, which must be prompt.
-func GiveBack(calls []*Call) { _ = releaseAll(calls, cleanUpWait) }
+// GiveBack ends calls on the way out of a failed Lock, which must be prompt.
+func GiveBack(calls ...*Call) {
+	if tickets := leaveAll(calls); len(tickets) > 0 && tickets[0].session.Outage(session.ShortSilence) == nil {
+		_ = awaitRemoval(tickets, cleanUpWait) // the caller has its own error
+	}
+}
 
-func releaseAll(calls []*Call, limit time.Duration) error {
-	var retired, dropped []*ticket
+func leaveAll(calls []*Call) (leaving []*ticket) {
 	for _, c := range calls {
-		if c.release() {
-			retired = append(retired, c.ticket)
-		}
-		if c.dropped != nil {
-			dropped = append(dropped, c.dropped)
+		if t := c.leave(); t != nil {
+			leaving = append(leaving, t)
 		}
 	}
-	if len(retired)+len(dropped) == 0 {
-		return nil
-	}
-	deadline := time.Now().Add(limit)
-	err := awaitRemoval(retired, limit)
-	_ = awaitRemoval(dropped, time.Until(deadline)) // no hold depended on these
-	return err
+	return leaving
 }
 
 func awaitRemoval(tickets []*ticket, limit time.Duration) (err error) {

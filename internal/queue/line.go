@@ -3,6 +3,7 @@ package queue
 import (
 	"container/list"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -12,213 +13,263 @@ import (
 
 // A line is this client's calls for one directory, in order of arrival: first
 // those of each ticket, then those that gather for the next one.
-//
-// mu guards the line and the state of its tickets and calls. Methods expect it
-// held, except those that say that they take it.
 type line struct {
 	queue *Queue
 	dir   string
 
-	mu        sync.Mutex
-	tickets   []*ticket          // in the server's order
-	leaving   map[string]*ticket // retired, with a node that may still be there
-	drawing   bool               // a create is in flight; a second could overtake it
-	gathering list.List          // of *Call
-	gatherEnd *time.Timer        // nil unless calls are gathering
-	hurry     bool               // gathering longer would gain nothing
+	mu        sync.Mutex // guards the line, and the state of its tickets and calls
+	tickets   []*ticket  // in the server's order, and so in the order of their phases
+	leaving   map[*ticket]struct{}
+	gathering list.List   // of *Call
+	gatherEnd *time.Timer // nil unless calls are gathering
+	gathered  bool        // gathering longer would gain nothing
+	impatient map[*Call]struct{}
+	yielder   *Call // a Yielding call that holds
 
-	dirSeen bool // the directory existed a moment ago
-	dirOurs bool // and looked like one that the sweeper may remove
-	used    bool // since the sweeper last came by
-	evicted bool
+	creating bool // a goroutine is in createNodes
+	gated    bool // a write has found the gate's directory
+	seen     sight
+	length   int // of the last listing
+	traffic  traffic
+	jammed   bool
+
+	dirState dirState
+	used     bool // since the sweeper last came by
+	evicted  bool
 }
 
-func (l *line) enqueue(c *Call) {
+func (l *line) enqueueLocked(c *Call) {
 	l.used = true
-	if c.impatient && l.waitsForOthers(c) {
+	switch {
+	case c.stance == Impatient && l.waitsForOthersLocked(c):
 		c.err = ErrLocked
+		close(c.done)
 		return
+	case c.stance == Yielding && (l.gathering.Len() > 0 || slices.ContainsFunc(l.tickets, (*ticket).busyLocked)):
+		close(c.done)
+		return
+	case c.stance == Impatient:
+		l.markImpatientLocked(c)
+	case c.spec.Sharing != ShareNever && l.queue.TakeTurns:
+		l.traffic.arrive(time.Now())
 	}
-	last := l.gathering.Back()
-	if last != nil && callAt(last).spec != c.spec || c.impatient || c.spec.Solo || l.gathering.Len() >= maxHolds {
-		l.hurry = true
+	if last := l.gathering.Back(); last != nil && !callAt(last).spec.equal(c.spec) || c.spec.Sharing != ShareAlways || l.gathering.Len() >= maxHolds {
+		l.gathered = true
 	}
 	c.place = l.gathering.PushBack(c)
-	l.advance()
+	l.advanceLocked()
+}
+
+func (l *line) markImpatientLocked(c *Call) {
+	if l.impatient == nil {
+		l.impatient = map[*Call]struct{}{}
+	}
+	c.stance, l.impatient[c], l.gathered = Impatient, struct{}{}, true
 }
 
 func callAt(e *list.Element) *Call {
 	return e.Value.(*Call) //nolint:forcetypeassert // the lists hold nothing else
 }
 
-// advance gives gathering calls their tickets, as far as it can for now.
-func (l *line) advance() {
+// advanceLocked follows every change. It gives gathering calls their tickets, as far
+// as it can for now, and calls up the next ticket.
+func (l *line) advanceLocked() {
+	for again := true; again; {
+		if l.settleJamLocked(); l.jammed {
+			l.takeTurnsLocked()
+		} else {
+			l.assignLocked()
+		}
+		c := l.yielder
+		if again = c != nil && (c.ticket.awaited || c.ticket.calls.Len()+l.gathering.Len() > 0 || c.ticket != l.newestLocked()); again {
+			c.releaseLocked()
+		}
+	}
+	if t := l.headLocked(); t != nil && t.phase == queued && l.isClearLocked(t) {
+		t.becomeContendingLocked()
+	}
+}
+
+func (l *line) assignLocked() {
 	for l.gathering.Len() > 0 {
-		c, t := callAt(l.gathering.Front()), l.newest()
-		if t == nil || !t.admits(c) {
-			if t != nil && t.idle() {
-				t.retire() // it was lingering
+		c, t := callAt(l.gathering.Front()), l.newestLocked()
+		if t == nil || !t.admitsLocked(c) {
+			if t != nil && t.phase == lingering {
+				t.becomeLeavingLocked()
 				continue
 			}
-			if l.drawing || l.worthGathering(c, t) {
-				l.gather()
+			if t != nil && !l.gathered && l.queue.halfWindow() > 0 && (t.spec.excludes(c.spec) || l.isBlockedLocked()) {
+				l.gatherLocked() // c has to wait for t anyway
 				return
 			}
-			t = l.draw(c.spec)
+			if t = l.drawLocked(c); t == nil {
+				continue
+			}
 		}
-		c.unlink()
-		t.add(c, t.waiting.PushBack)
-		t.serve()
+		c.moveLocked(t, t.calls.PushBack)
+		t.serveLocked()
 	}
-	l.hurry = false
-	if l.gatherEnd != nil {
+	if l.gathered = false; l.gatherEnd != nil {
 		l.gatherEnd.Stop()
 		l.gatherEnd = nil
 	}
 }
 
-func (l *line) newest() *ticket {
+// gatherLocked sees that the calls which gather now do so for half a window at most.
+func (l *line) gatherLocked() {
+	if l.gatherEnd == nil {
+		l.gatherEnd = time.AfterFunc(l.queue.halfWindow(), func() { l.update(func() { l.gathered = true }) })
+	}
+}
+
+// update runs change with mu held, and then moves the line on.
+func (l *line) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	l.advanceLocked()
+}
+
+func (l *line) newestLocked() *ticket {
 	if len(l.tickets) == 0 {
 		return nil
 	}
 	return l.tickets[len(l.tickets)-1]
 }
 
-// worthGathering reports whether c has to wait behind newest anyway.
-func (l *line) worthGathering(c *Call, newest *ticket) bool {
-	return newest != nil && !l.hurry && l.queue.halfWindow > 0 && (newest.blocked || newest.conflicts(c.spec))
+// upToLocked returns the tickets that have come no further than p.
+func (l *line) upToLocked(p phase) []*ticket {
+	return l.tickets[sort.Search(len(l.tickets), func(i int) bool { return l.tickets[i].phase <= p }):]
 }
 
-// gather sees that the calls which gather now do so for half a window at most.
-func (l *line) gather() {
-	if l.gatherEnd != nil || l.hurry {
-		return
+// headLocked returns the first ticket that has yet to get its turn, or nil.
+func (l *line) headLocked() *ticket {
+	if waiting := l.upToLocked(contending); len(waiting) > 0 {
+		return waiting[0]
 	}
-	l.gatherEnd = time.AfterFunc(l.queue.halfWindow, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.hurry = true
-		l.advance()
-	})
+	return nil
 }
 
-// waitsForOthers reports whether c, which may be about to join the line, is
+// isBlockedLocked reports whether the last listing showed another client in the way.
+func (l *line) isBlockedLocked() bool {
+	head := l.headLocked()
+	return head != nil && head.blocked
+}
+
+// isClearLocked reports whether t has only other clients to wait for. Until then it
+// asks the server nothing, so a line lists once for all its tickets.
+func (l *line) isClearLocked(t *ticket) bool {
+	return t == l.headLocked() && (t == l.tickets[0] || !l.tickets[0].spec.excludes(t.spec))
+}
+
+// waitsForOthersLocked reports whether c, which may be about to join the line, is
 // known to be behind a contender that blocks it.
-func (l *line) waitsForOthers(c *Call) bool {
-	mode := c.spec.Marker.Mode()
-	if own := c.ticket; own != nil && (own.blocked || mode == znode.Exclusive && (own.holders > 0 || own.waiting.Front() != c.place)) {
+func (l *line) waitsForOthersLocked(c *Call) bool {
+	if own := c.ticket; own != nil && (own.blocked || !c.spec.Together && (own.holders > 0 || own.calls.Front() != c.place)) {
 		return true
 	}
-	if mode == znode.Permit {
+	if c.spec.mode() == znode.Permit && !l.jammed {
 		return false
 	}
 	for _, t := range l.tickets {
 		if t == c.ticket {
 			return false
 		}
-		if !t.idle() && t.conflicts(c.spec) {
+		if t.busyLocked() && t.spec.excludes(c.spec) || l.jammed && t.blocked {
 			return true
 		}
 	}
-	for e := l.gathering.Front(); e != nil && e != c.place; e = e.Next() {
-		if znode.Conflict(mode, callAt(e).spec.Marker.Mode()) {
+	for e := l.gathering.Front(); e != nil && e != c.place && c.spec.mode() != znode.Permit; e = e.Next() {
+		if callAt(e).spec.excludes(c.spec) {
 			return true
 		}
 	}
 	return false
 }
 
-// isWaitingForOthers takes mu.
-func (l *line) isWaitingForOthers(c *Call) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return c.place == nil || l.waitsForOthers(c)
-}
-
-// losePatience takes mu, makes c impatient, and reports whether it is settled.
-func (l *line) losePatience(c *Call) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c.place != nil {
-		if c.impatient = true; l.waitsForOthers(c) {
-			l.fail(c, ErrLocked)
-		} else if c.ticket == nil {
-			l.hurry = true
-		}
-		l.advance()
-	}
-	return c.place == nil
-}
-
-// unlink takes a waiting call out of its list.
-func (c *Call) unlink() {
+// moveLocked puts a waiting call in the list of t, or with nil in the line's.
+func (c *Call) moveLocked(t *ticket, push func(any) *list.Element) {
 	if c.ticket != nil {
-		c.ticket.waiting.Remove(c.place)
+		c.ticket.calls.Remove(c.place)
 	} else {
 		c.line.gathering.Remove(c.place)
 	}
-	c.place = nil
+	c.ticket, c.place = t, push(c)
 }
 
-// fail settles a waiting call with err.
-func (l *line) fail(c *Call, err error) {
-	c.unlink()
-	c.err = err
+// settleLocked ends a call's wait, with its turn on t or with err.
+func (c *Call) settleLocked(t *ticket, err error) {
+	c.moveLocked(t, func(any) *list.Element { return nil })
+	delete(c.line.impatient, c)
+	c.holds, c.err = err == nil, err
 	close(c.done)
-	if c.ticket != nil {
-		c.ticket.retireIfIdle()
+}
+
+func (l *line) failLocked(c *Call, err error) {
+	if c.settleLocked(c.ticket, err); c.ticket != nil {
+		c.ticket.leaveIfIdleLocked()
 	}
 }
 
-// failEach fails the calls in a list that match, or all if match is nil.
-func (l *line) failEach(calls *list.List, err error, match func(*Call) bool) {
+// giveUpLocked fails a call whose caller has stopped waiting.
+func (l *line) giveUpLocked(c *Call, err error) {
+	if c.stance == Patient && c.spec.Sharing != ShareNever {
+		l.traffic.gaveUp++
+	}
+	l.failLocked(c, err)
+}
+
+// failEachLocked fails the calls in a list that match, or all if match is nil.
+func (l *line) failEachLocked(calls *list.List, err error, match func(*Spec) bool) {
 	for e := calls.Front(); e != nil; {
 		c := callAt(e)
-		if e = e.Next(); match == nil || match(c) {
-			l.fail(c, err)
+		if e = e.Next(); match == nil || match(c.spec) {
+			l.failLocked(c, err)
 		}
 	}
 }
 
-func (l *line) failWaiters() {
-	l.failEach(&l.gathering, session.ErrClosed, nil)
-	for _, t := range slices.Clone(l.tickets) {
-		t.spent = true
-		l.failEach(&t.waiting, session.ErrClosed, nil)
-		t.retireIfIdle()
+func (l *line) failWaitersLocked() {
+	l.failEachLocked(&l.gathering, session.ErrClosed, nil)
+	for _, t := range slices.Backward(slices.Clone(l.tickets)) {
+		t.closed = true
+		l.failEachLocked(&t.calls, session.ErrClosed, nil)
+		t.leaveIfIdleLocked()
 	}
-	l.advance()
+	l.advanceLocked()
 }
 
-// requeue makes t serve nobody further, and keeps its calls ahead of this
+// requeueLocked makes t serve nobody further, and keeps its calls ahead of this
 // client's later ones. The next ticket takes them if it can, which costs nobody
 // a place. Otherwise the later calls queue again as well.
-func (l *line) requeue(t *ticket) {
-	t.spent = true
-	if t.waiting.Len() == 0 {
-		t.retireIfIdle()
+func (l *line) requeueLocked(t *ticket) {
+	if t.closed = true; t.calls.Len() == 0 {
+		t.leaveIfIdleLocked()
 		return
 	}
 	affected := slices.Clone(l.tickets[slices.Index(l.tickets, t):])
-	if len(affected) > 1 && affected[1].hasRoom(t.spec, t.waiting.Len()) {
+	if len(affected) > 1 && affected[1].hasRoomLocked(t.spec, t.calls.Len()) {
 		next := affected[1]
-		for t.waiting.Len() > 0 {
-			c := callAt(t.waiting.Back())
-			c.unlink()
-			next.add(c, next.waiting.PushFront)
+		for t.calls.Len() > 0 {
+			callAt(t.calls.Back()).moveLocked(next, next.calls.PushFront)
 		}
-		t.retireIfIdle()
-		next.serve()
+		t.leaveIfIdleLocked()
+		next.serveLocked()
 		return
 	}
+	l.regatherLocked(affected)
 	for _, later := range slices.Backward(affected) {
-		for later.waiting.Len() > 0 {
-			c := callAt(later.waiting.Back())
-			c.unlink()
-			c.ticket, c.place = nil, l.gathering.PushFront(c)
-		}
-		later.spent = true
-		later.retireIfIdle()
+		later.closed = true
+		later.leaveIfIdleLocked()
 	}
-	l.hurry = true
+}
+
+// regatherLocked takes their waiting calls from the line's last tickets.
+func (l *line) regatherLocked(last []*ticket) {
+	for _, t := range slices.Backward(last) {
+		for t.calls.Len() > 0 {
+			callAt(t.calls.Back()).moveLocked(nil, l.gathering.PushFront)
+		}
+	}
+	l.gathered = true
 }

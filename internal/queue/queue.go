@@ -1,8 +1,13 @@
-// Package queue is the one waiting line under every lock type.
+// Package queue is the one waiting line under every lock. It knows no lock type: a
+// Spec says which nodes to create and by which rule to wait.
 //
-// A ticket is an ephemeral sequential node, and the permission to serve several
-// calls of this client in turn once that node is first in line. A line is one
-// directory's calls and tickets. The recipe itself is ticket.awaitTurn.
+// A call is one caller's place. A ticket is an ephemeral sequential node, and the
+// permission to serve several calls of this client in turn once the rule says so. A
+// line is one directory's calls and tickets. The recipe itself is ticket.awaitTurn.
+//
+// Mutexes are taken in this order: a line's, that of its gate's line, Queue.mu or the
+// sweeper's, and then those of package session. A method whose name ends in Locked
+// needs its line's.
 package queue
 
 import (
@@ -16,14 +21,10 @@ import (
 	"time"
 
 	"github.com/zklock/zklock/internal/session"
-	"github.com/zklock/zklock/internal/znode"
 )
 
-// Errors that reach users.
-var (
-	ErrLocked        = errors.New("zklock: locked by another")
-	ErrLimitMismatch = errors.New("zklock: semaphore limit mismatch")
-)
+// ErrLocked means that a call would have had to wait for someone.
+var ErrLocked = errors.New("zklock: locked by another")
 
 var (
 	errRemoved = fmt.Errorf("%w: its node was removed", session.ErrLost)
@@ -37,41 +38,42 @@ const (
 	tidyGrace = 250 * time.Millisecond
 )
 
-// A Spec describes a node. Calls can share a ticket if their specs are equal.
-type Spec struct {
-	Marker znode.Marker
-	Owner  string
-	Limit  int  // of a semaphore
-	Solo   bool // the ticket serves one call
-	Kazoo  bool
-	Linger time.Duration
+// Config configures a Queue.
+type Config struct {
+	Chroot         string
+	FairnessWindow time.Duration
+	// TakeTurns lets a line that is jammed go beyond the fairness window.
+	TakeTurns bool
+	// Warn must not block.
+	Warn func(message, dir string, err error)
 }
 
 // A Queue is all the lines of one client.
 type Queue struct {
+	Config
 	pool *session.Pool
-	// halfWindow is how long a ticket stays open, and how long calls gather.
-	halfWindow time.Duration
-	warn       func(message, dir string, err error)
 
 	closed  atomic.Bool
-	live    sync.WaitGroup // tickets that are not retired
-	running sync.WaitGroup // the goroutines of tickets
+	live    sync.WaitGroup // tickets that are not leaving
+	running sync.WaitGroup // the goroutines of lines and tickets
 	sweeper sweeper
-	// parentsSeen has the parents of the directories first listed since the last
-	// sweep, which saves a new key one round trip.
-	parentsSeen sync.Map
 
 	mu    sync.Mutex
 	lines map[string]*line
+	// parents has directories above lines that have existed, or been asked for, since
+	// the last sweep.
+	parents map[string]struct{}
 }
 
-// New returns a queue that owns pool. warn must not block.
-func New(pool *session.Pool, fairnessWindow time.Duration, warn func(message, dir string, err error)) *Queue {
-	q := &Queue{pool: pool, halfWindow: fairnessWindow / 2, warn: warn}
+// New returns a queue that owns pool.
+func New(pool *session.Pool, config Config) *Queue {
+	q := &Queue{Config: config, pool: pool, parents: map[string]struct{}{}}
 	q.sweeper.start(q)
 	return q
 }
+
+// halfWindow is how long a ticket stays open, and how long calls gather.
+func (q *Queue) halfWindow() time.Duration { return q.FairnessWindow / 2 }
 
 // lockLine returns dir's line with its mutex held.
 func (q *Queue) lockLine(dir string) (*line, error) {
@@ -109,22 +111,23 @@ func (q *Queue) eachLine(visit func(*line)) {
 	}
 }
 
-// Drain fails waiting and future calls, and waits until the holders have
-// released or ctx ends.
-func (q *Queue) Drain(ctx context.Context) error {
+// Refuse fails waiting and future calls.
+func (q *Queue) Refuse() {
 	q.closed.Store(true)
-	q.eachLine((*line).failWaiters)
-	return waitFor(ctx, &q.live)
+	q.eachLine((*line).failWaitersLocked)
 }
+
+// Drain follows Refuse, and waits until the holders have released or ctx ends.
+func (q *Queue) Drain(ctx context.Context) error { return waitFor(ctx, &q.live) }
 
 // Close fails the waiters, tells the holders, gives them time to release, and
 // closes the sessions.
 func (q *Queue) Close() {
 	q.closed.Store(true)
 	q.eachLine(func(l *line) {
-		l.failWaiters()
+		l.failWaitersLocked()
 		for _, t := range l.tickets {
-			t.tell(errClosed)
+			t.loseLocked(errClosed)
 		}
 	})
 	grace, cancel := context.WithTimeout(context.Background(), unlockGrace)
@@ -133,7 +136,7 @@ func (q *Queue) Close() {
 
 	tidy, cancel := context.WithTimeout(context.Background(), tidyGrace)
 	defer cancel()
-	if q.pool.Unreachable(tidyGrace) {
+	if q.pool.Outage(tidyGrace) != nil {
 		cancel()
 	} else if allReleased {
 		_ = waitFor(tidy, &q.running) // closing the sessions removes what is left

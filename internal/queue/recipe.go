@@ -4,131 +4,144 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/zkconn"
 	"github.com/zklock/zklock/internal/znode"
 )
 
-// unwatchedHold is how long a ticket holds before it watches its own node. Most
-// are gone by then, and save the request; the rest still hear of a Break
-// within 100 ms.
-const unwatchedHold = 20 * time.Millisecond
-
-// run is the ticket's goroutine.
-func (t *ticket) run() {
-	l := t.line
-	prefixes, bytes := t.prefixes()
-	var err error
-	if t.session, err = l.queue.pool.Reserve(bytes); err == nil {
-		if err = t.awaitTurn(prefixes); err == nil {
-			err = t.guard()
-		}
-	} else {
-		t.update(func() { l.drawing = false })
+// run is the goroutine of a ticket whose nodes createNodes has made. first is the
+// listing that was sent behind them, if any.
+func (t *ticket) run(first *listing) {
+	w := t.session.NewWatcher()
+	err := t.awaitTurn(w, first)
+	if err == nil {
+		err = t.guard(w)
 	}
-	t.update(func() { t.finish(err) })
-	if t.session != nil {
-		t.removalErr = t.remove()
-		t.session.Release(bytes, t.stuck)
-	}
-	t.update(func() {
-		delete(l.leaving, t.id)
-		t.tell(errRemoved) // frees its place in the lease's context
-		close(t.gone)
-	})
+	w.Reset()
+	t.line.update(func() { t.finishLocked(err) })
+	t.removalErr = t.awaitDeletes()
+	t.awaitGateNode()
+	t.line.update(t.forgetLocked)
 }
 
-// awaitTurn is the recipe: create a node, list the directory, and watch the
-// nearest node that blocks ours, until none does.
-func (t *ticket) awaitTurn(prefixes []string) error {
-	seen, err := t.create(prefixes)
-	t.update(func() { t.line.drawing = false })
-	for err == nil {
-		if len(seen.own) < len(prefixes) {
-			return errRemoved
-		}
-		if err := CheckLimit(seen.others, t.spec.Limit); err != nil {
-			return err
-		}
-		if blocker, blocked := znode.Blocker(seen.own[0], seen.others, t.spec.Limit); blocked {
-			err = t.awaitChange(blocker, seen)
-		} else if lease := t.session.Lease(); lease == nil {
-			err = t.session.AwaitLease(t.wanted)
-		} else {
-			return t.begin(lease, seen)
-		}
-		if err == nil {
-			// Any permit's release may be the one, so a permit watches them all.
-			seen, err = t.list(t.wanted, t.spec.Limit > 0)
-		}
+// awaitTurn is the recipe. The node has been created: list the directory, order the
+// nodes, and watch those that the rule says are in the way, until none is.
+func (t *ticket) awaitTurn(w *session.Watcher, first *listing) error {
+	if len(t.names) < t.spec.Nodes() {
+		return errRemoved // before a lost reply could be made up for
 	}
-	return err
-}
-
-// CheckLimit compares a semaphore's limit with the one that its nodes record.
-func CheckLimit(nodes []znode.Node, limit int) error {
-	if limit == 0 {
-		return nil
-	}
-	if theirs := znode.EstablishedLimit(nodes); theirs != 0 && theirs != limit {
-		return fmt.Errorf("%w: ours is %d, but it is held with a limit of %d", ErrLimitMismatch, limit, theirs)
-	}
-	return nil
-}
-
-// awaitChange returns when it is worth listing again.
-func (t *ticket) awaitChange(blocker znode.Node, seen listing) error {
-	spoiled := t.session.Spoiled()
-	select {
-	case <-spoiled:
-		// The blocker may be a stuck node that goes only when this session does.
-		return session.ErrEnded
-	default:
-	}
-	if leaving := t.noteBlocker(blocker, seen); leaving != nil {
-		return t.await(leaving, nil, nil)
-	}
-	if t.spec.Limit > 0 {
-		if seen.changed == nil {
-			return t.wanted.Err()
-		}
-		return t.await(seen.changed, spoiled, nil)
-	}
-	watch, err := t.session.Watch(t.wanted, t.line.dir+"/"+blocker.Name)
-	if errors.Is(err, session.ErrNoNode) {
-		return nil
-	}
-	if err != nil {
+	if err := t.awaitOwnTickets(); err != nil {
 		return err
 	}
-	return t.await(watch.Changed, spoiled, nil)
+	for watchAll := false; ; first = nil {
+		w.Reset()
+		drain(t.wake) // whoever sent it wants a listing, which follows
+		rule, err := t.spec.RuleInForce(t.wanted, t.session, w)
+		if err != nil {
+			return err
+		}
+		seen, err := t.look(first, w, watchAll)
+		switch {
+		case err != nil:
+		case t.spec.Source != nil && len(w.Changed) > 0: // the rule is older than the listing
+		case rule == nil:
+			t.noteBlocked(seen, znode.Verdict{})
+			err = t.await(w.Changed)
+		case rule.Judge(seen.ahead).Turn():
+			if lease := t.session.Lease(); lease != nil {
+				return t.begin(lease, seen)
+			}
+			err = t.session.AwaitLease(t.wanted)
+		default:
+			watchAll, err = t.awaitChange(w, rule, seen, watchAll)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
-// noteBlocker takes line.mu. If the listing shows a ticket of this client that
-// is on its way out, that is nobody to wait for, and the result closes when it is
-// gone. Otherwise this ticket is blocked, and its impatient calls fail.
-func (t *ticket) noteBlocker(blocker znode.Node, seen listing) (gone <-chan struct{}) {
-	t.update(func() {
-		for _, leaving := range seen.leaving {
-			if leaving.id == blocker.ID() || t.spec.Limit > 0 {
-				gone = leaving.gone
-				return
+// awaitOwnTickets waits for the phase contending.
+func (t *ticket) awaitOwnTickets() error {
+	l := t.line
+	for checked := false; ; checked = true {
+		l.mu.Lock()
+		phase := t.phase
+		stranger := phase == queued && l.tickets[0].spec.Company() != t.spec.Company()
+		l.mu.Unlock()
+		if phase != queued {
+			return t.wanted.Err()
+		}
+		if stranger && !checked { // it should not have to reach the front to hear that it is wrong here
+			if _, err := t.read(l.list(t.session, nil)); err != nil {
+				return err
 			}
+		} else if err := t.await(nil); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitChange returns when it is worth listing again, and says whether that listing
+// is to watch the directory. watched says whether the last one did.
+func (t *ticket) awaitChange(w *session.Watcher, rule znode.Rule, seen sight, watched bool) (watchAll bool, err error) {
+	// A ticket of this client that is on its way out is nobody to wait for.
+	staying, going := seen.withoutLeaving()
+	verdict := rule.Judge(staying)
+	if verdict.Turn() {
+		return false, t.await(going.gone)
+	}
+	if t.noteBlocked(seen, verdict); verdict.WatchAll && !watched {
+		return true, t.wanted.Err()
+	}
+	if !watched && t.wanted.Err() == nil {
+		watches := make([]*session.Request, len(verdict.Blockers))
+		for i, blocker := range verdict.Blockers {
+			watches[i] = w.Get(t.line.dir + "/" + blocker.Name)
+		}
+		if err := errors.Join(session.SettleAll(t.wanted, watches)...); errors.Is(err, zkconn.ErrNoNode) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return verdict.WatchAll, t.await(w.Changed)
+}
+
+// noteBlocked fails the impatient calls that the listing shows to have to wait.
+func (t *ticket) noteBlocked(seen sight, verdict znode.Verdict) {
+	l := t.line
+	l.update(func() {
+		if t.phase != contending {
+			return
 		}
 		t.blocked = true
-		t.line.failEach(&t.waiting, ErrLocked, func(c *Call) bool { return c.impatient })
+		for c := range l.impatient {
+			switch own := c.ticket; {
+			case own == nil, own == t, own.phase == queued && own.created <= seen.zxid:
+				l.failLocked(c, ErrLocked)
+			case own.phase == queued:
+				signal(t.wake) // the listing is older than that call
+			}
+		}
+		if !verdict.Turn() {
+			l.noteLookLocked(t, verdict.Holder, len(seen.ahead))
+		}
 	})
-	return gone
 }
 
-// await waits for one of three channels, while the ticket and its session last.
-func (t *ticket) await(a, b, c <-chan struct{}) error {
+// await waits for news or a wake-up, while the ticket and its session last.
+func (t *ticket) await(news <-chan struct{}) error {
+	var stuck <-chan struct{}
+	if t.lease == nil { // only this goroutine sets it
+		stuck = t.session.Stuck()
+	}
 	select {
-	case <-a:
-	case <-b:
-	case <-c:
+	case <-news:
+	case <-t.wake:
+	case <-stuck:
+		return zkconn.ErrEnded // what is in the way may go only when this session does
 	case <-t.wanted.Done():
 		return t.wanted.Err()
 	case <-t.session.Done():
@@ -137,100 +150,63 @@ func (t *ticket) await(a, b, c <-chan struct{}) error {
 	return nil
 }
 
-// begin starts the turn that the listing has shown. The listing comes after the
-// delete of every node that blocked ours, so its pzxid exceeds all their tokens.
-func (t *ticket) begin(lease *session.Lease, seen listing) error {
-	if seen.pzxid > maxPzxid {
-		return fmt.Errorf("%w: the ensemble's zxid %#x no longer fits in a token", znode.ErrTooLarge, seen.pzxid)
+// begin starts the turn that the listing has shown. That came after the delete of
+// every node that was in the way, so its zxid exceeds all their tokens.
+func (t *ticket) begin(lease *session.Lease, seen sight) error {
+	if seen.zxid > maxZxid {
+		return fmt.Errorf("%w: the ensemble's zxid %#x no longer fits in a token", znode.ErrTooLarge, seen.zxid)
 	}
-	t.update(func() {
-		t.crowded = t.isAwaited(seen)
-		t.grant(lease, seen.pzxid)
+	l := t.line
+	l.update(func() {
+		if t.phase != contending {
+			return
+		}
+		t.awaited = t.spec.mode() != znode.Permit && seen.awaits(t)
+		l.noteLookLocked(t, seen.rest[0], 0)
+		if t.becomeHoldingLocked(lease, seen.zxid); l.headLocked() == nil {
+			l.seen = sight{}
+		} else {
+			l.seen.granted = l.seen.zxid == seen.zxid
+		}
 	})
-	return t.wanted.Err() // a ticket that was retired meanwhile has no turn to guard
+	return t.wanted.Err() // a ticket that has left meanwhile has no turn to guard
 }
 
-func (t *ticket) isAwaited(seen listing) bool {
-	return slices.ContainsFunc(seen.others, func(n znode.Node) bool { return znode.Conflict(t.spec.Marker.Mode(), n.Mode) })
+// finishLocked makes the ticket leave, because its goroutine has met err.
+func (t *ticket) finishLocked(err error) {
+	l := t.line
+	switch {
+	case t.phase == leaving:
+	case errors.Is(err, errRemoved):
+		t.loseLocked(err)
+		l.requeueLocked(t)
+	case errors.Is(err, zkconn.ErrEnded):
+		t.loseLocked(fmt.Errorf("%w: %w", session.ErrLost, err))
+		l.requeueLocked(t)
+	default:
+		t.closed = true
+		if l.failEachLocked(&t.calls, err, nil); l.jammed {
+			l.failEachLocked(&l.gathering, err, t.spec.covers)
+		}
+	}
+	t.becomeLeavingLocked()
 }
 
-// guard watches over the ticket's turn until it is retired or its node is gone.
-func (t *ticket) guard() error {
-	if t.spec.Linger <= 0 {
-		brief, cancel := context.WithTimeout(t.wanted, unwatchedHold)
-		<-brief.Done()
-		cancel()
-	}
-	var err error
-	for err == nil {
-		err = t.watchOwn()
-	}
-	if errors.Is(err, session.ErrNoNode) {
-		return errRemoved
-	}
-	if t.wanted.Err() != nil || t.session.Err() != nil {
-		return err
-	}
-	// It could no longer hear of a Break. The node stays until its holders are out.
-	t.update(func() {
-		t.tell(fmt.Errorf("%w: cannot watch its node: %w", session.ErrLost, err))
-		t.line.requeue(t)
-	})
-	return t.await(nil, nil, nil)
-}
-
-// watchOwn acts on the present state of the ticket's nodes, and of its directory
-// if it may linger, and waits for the next change.
-func (t *ticket) watchOwn() error {
-	var nodeChanged [2]<-chan struct{}
-	for i, path := range t.nodes[:min(len(t.nodes), len(nodeChanged))] {
-		watch, err := t.session.Watch(t.wanted, path)
-		if err != nil {
+// awaitDeletes waits for the ticket's nodes to go, however long that takes. It returns
+// what the last holder should hear about it.
+func (t *ticket) awaitDeletes() (result error) {
+	for _, err := range session.SettleAll(context.Background(), t.removal) {
+		switch {
+		case err == nil, errors.Is(err, session.ErrClosed):
+		case errors.Is(err, zkconn.ErrNoNode):
+			result = errRemoved
+		case t.session.Err() != nil:
+			return fmt.Errorf("%w: %w", session.ErrLost, err)
+		default:
+			t.session.Stick()
+			t.line.queue.Warn("cannot remove a lock's node; it will go with its session", t.line.dir, err)
 			return err
 		}
-		nodeChanged[i] = watch.Changed
-		if isRevocation(watch.Data, watch.Version) {
-			t.update(func() {
-				t.line.requeue(t)
-				t.revoke()
-			})
-		}
 	}
-	dirChanged, err := t.watchForRivals()
-	if err != nil {
-		return err
-	}
-	return t.await(nodeChanged[0], nodeChanged[1], dirChanged)
-}
-
-// watchForRivals ends the lingering once someone queues behind the ticket.
-func (t *ticket) watchForRivals() (dirChanged <-chan struct{}, err error) {
-	if t.spec.Linger <= 0 || t.crowded { // only this goroutine writes crowded
-		return nil, nil //nolint:nilnil // a nil channel never fires
-	}
-	t.update(func() { t.alone = false })
-	seen, err := t.list(t.wanted, true)
-	if err != nil {
-		return nil, err
-	}
-	t.update(func() {
-		t.crowded = t.isAwaited(seen)
-		t.alone = !t.crowded
-		t.retireIfIdle()
-	})
-	return seen.changed, nil
-}
-
-// finish retires the ticket, whose goroutine has stopped because of err.
-func (t *ticket) finish(err error) {
-	switch {
-	case errors.Is(err, errRemoved):
-		t.vanished(err)
-	case errors.Is(err, session.ErrEnded):
-		t.vanished(fmt.Errorf("%w: %w", session.ErrLost, err))
-	default:
-		t.spent = true
-		t.line.failEach(&t.waiting, err, nil)
-		t.retire()
-	}
+	return result
 }

@@ -3,23 +3,18 @@ package queue
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 	"github.com/zklock/zklock/internal/znode"
 )
 
-const (
-	// dirMark is the data of the directories that zklock creates as containers.
-	// The server does not say which nodes are containers, and no other directory
-	// is ours to remove.
-	dirMark = "zklock"
-	// sweepInterval is how long, at least, an idle line and its directory stay.
-	sweepInterval = 500 * time.Millisecond
-)
+// sweepInterval is how long, at least, an idle line and its directory stay.
+const sweepInterval = 500 * time.Millisecond
 
 // The sweeper forgets idle lines and removes their directories. The server
 // would remove them too, but too slowly for a lock per key.
@@ -31,7 +26,7 @@ type sweeper struct {
 	quit     chan struct{}
 
 	mu   sync.Mutex
-	dirs map[string]struct{}
+	dirs map[string]bool // whether we made each
 }
 
 func (w *sweeper) start(q *Queue) {
@@ -48,13 +43,6 @@ func (w *sweeper) start(q *Queue) {
 }
 
 func (w *sweeper) wake() { signal(w.hasLines) }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 // stop makes a last sweep, and waits for it until ctx ends.
 func (w *sweeper) stop(ctx context.Context) {
@@ -84,75 +72,100 @@ func (w *sweeper) evict(all bool) {
 	q.eachLine(func(l *line) {
 		stale := all || !l.used
 		l.used = false
-		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len() > 0 {
+		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len() > 0 || l.creating && !all {
 			return
 		}
 		l.evicted = true
 		q.mu.Lock()
 		delete(q.lines, l.dir)
 		q.mu.Unlock()
-		if l.dirOurs {
-			w.add(l.dir)
-		}
+		w.add(l.dir, l.dirState == dirMade)
 	})
-	q.parentsSeen.Clear()
 	signal(w.hasDirs)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.lines) == 0 {
+	if q.parents = map[string]struct{}{}; len(q.lines) == 0 {
 		q.lines = nil // an emptied map would keep its size
 	} else {
 		w.wake()
 	}
 }
 
-func (w *sweeper) add(dir string) {
+// add notes a directory that may be empty and ours. One that we have made is known to
+// be small, so it can be read without a look at its size.
+func (w *sweeper) add(dir string, made bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.dirs == nil {
-		w.dirs = map[string]struct{}{}
+		w.dirs = map[string]bool{}
 	}
-	w.dirs[dir] = struct{}{}
-}
-
-func (w *sweeper) addParent(dir string) {
-	if parent := znode.Parent(dir); parent != "" {
-		w.add(parent)
+	if len(dir) > len(w.queue.Chroot) {
+		w.dirs[dir] = made
 	}
 }
 
-func (w *sweeper) take() []string {
+func (w *sweeper) sweepSoon(dir string) {
+	w.add(dir, false)
+	w.wake()
+}
+
+func (w *sweeper) take() map[string]bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	dirs := slices.Collect(maps.Keys(w.dirs))
+	dirs := w.dirs
 	w.dirs = nil
 	return dirs
 }
 
-// removeDirs removes the noted directories that are empty and ours, and then
-// their parents likewise. One that it fails on is in use, or the server's to remove.
+// removeDirs removes the noted directories that are empty and ours, and then their
+// parents likewise. One that it fails on is in use, and its user's to remove.
 func (w *sweeper) removeDirs() {
-	for dirs := w.take(); len(dirs) > 0; dirs = w.take() {
+	for noted := w.take(); len(noted) > 0; noted = w.take() {
 		s, err := w.queue.pool.Any()
 		if err != nil {
 			return
 		}
-		var mu sync.Mutex
-		var empty []string
-		_ = inParallel(dirs, func(dir string) error {
-			data, stat, err := s.Get(context.Background(), dir)
-			if errors.Is(err, session.ErrNoNode) {
-				w.addParent(dir) // the server was quicker, but it takes a minute for each level
-			} else if err == nil && string(data) == dirMark && stat.NumChildren == 0 {
-				mu.Lock()
-				defer mu.Unlock()
-				empty = append(empty, dir)
+		var unknown, small []string
+		for dir, made := range noted {
+			if made {
+				small = append(small, dir)
+			} else {
+				unknown = append(unknown, dir)
 			}
-			return nil
-		})
-		_ = writeEach(s, empty, session.Delete)
-		for _, dir := range empty {
-			w.addParent(dir)
+		}
+		small = append(small, w.sift(unknown, s.Stat, func(r wire.Result) bool { return isUntouched(r.Stat) })...)
+		read := func(dir string) *session.Request { return s.Get(dir, len(dirMark)) }
+		ours := w.sift(small, read, func(r wire.Result) bool { return r.Text == dirMark && isUntouched(r.Stat) })
+		remove := func(dir string) *session.Request { return s.Write(session.DeleteUnwritten(dir)) }
+		for _, dir := range w.sift(ours, remove, nil) {
+			w.add(znode.Parent(dir), false)
 		}
 	}
+}
+
+// isUntouched reports whether a directory is empty, and may be as we made it.
+func isUntouched(stat wire.Stat) bool {
+	return stat.NumChildren == 0 && stat.Version == 0 && stat.Aversion == 0 && int(stat.DataLength) == len(dirMark)
+}
+
+// sift makes a request for each directory, and returns those whose result passes.
+func (w *sweeper) sift(dirs []string, ask func(string) *session.Request, passes func(wire.Result) bool) (passed []string) {
+	const atOnce = 512 // callers' requests wait behind these
+	for chunk := range slices.Chunk(dirs, atOnce) {
+		requests := make([]*session.Request, len(chunk))
+		for i, dir := range chunk {
+			requests[i] = ask(dir)
+		}
+		for i, err := range session.SettleAll(context.Background(), requests) {
+			switch {
+			case errors.Is(err, zkconn.ErrNoNode):
+				w.add(znode.Parent(chunk[i]), false) // the server was quicker, but leaves the parents to us
+			case errors.Is(err, zkconn.ErrEnded):
+				w.add(chunk[i], false)
+			case err == nil && (passes == nil || passes(requests[i].Result())):
+				passed = append(passed, chunk[i])
+			}
+		}
+	}
+	return passed
 }

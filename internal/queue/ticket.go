@@ -7,91 +7,200 @@ import (
 	"time"
 
 	"github.com/zklock/zklock/internal/session"
-	"github.com/zklock/zklock/internal/znode"
 )
 
-// A token is the directory's pzxid, followed by the hold's position on its ticket.
+// A token is the zxid of the listing that showed the turn, followed by the hold's
+// position on its ticket.
 const (
 	positionBits = 10
 	maxHolds     = 1 << positionBits
-	maxPzxid     = 1<<(63-positionBits) - 1
+	maxZxid      = 1<<(63-positionBits) - 1
+)
+
+// A phase is how far a ticket has come. Only the become methods change it.
+type phase uint8
+
+const (
+	drawn      phase = iota // it has no node yet
+	creating                // its write is on the way
+	queued                  // it waits, in memory, for an earlier ticket of this client
+	contending              // it lists and watches, until no other client is in its way
+	holding                 // it serves its calls
+	lingering               // it holds for calls that may come
+	leaving                 // it is out of the line, and its nodes are being removed
 )
 
 // A ticket is one place in the server's queue, and the calls that it serves.
 // This file is its life in memory; recipe.go is its goroutine.
 type ticket struct {
-	line *line
-	spec Spec
-	id   string
+	line    *line
+	spec    *Spec
+	session *session.Session
+	bytes   int // reserved in the session
 
-	wanted   context.Context // ends when the ticket is retired
+	wake     chan struct{}   // tells its goroutine to look at the ticket again
+	wanted   context.Context // ends when it is leaving
 	unwanted context.CancelFunc
 
 	gone       chan struct{} // closed when its nodes are
 	removalErr error         // final by then
 
-	// The ticket's goroutine owns these.
-	session *session.Session
-	nodes   []string // paths: its node and, for kazoo, the twin
-	stuck   bool     // it may have a node that it cannot remove
-
 	// line.mu guards the rest.
-	waiting list.List // of *Call
+	phase   phase
+	calls   list.List // of *Call
 	holders int
 	served  int
-	sent    time.Time // of the create
-	blocked bool      // the last listing showed someone to wait for
-	spent   bool      // it takes and serves no further call
-	alone   bool      // it may linger, and a watch shows nobody waiting for it
-	crowded bool      // someone waits for it
-	linger  *time.Timer
-	idleAt  time.Time
+	closed  bool // it takes and serves no further call
+	pass    pass
 
-	// Set when its turn comes, and fixed from then on.
-	lease      *session.Lease
-	firstToken int64
-	held       context.Context
-	lose       context.CancelCauseFunc
-	revoked    context.Context
-	revoke     context.CancelFunc
+	// These are final from the phase queued on.
+	sent    time.Time // of its write
+	created int64     // the zxid by which its nodes were there
+	names   []string  // of its nodes
+	removal []*session.Request
+
+	// What the last listing showed.
+	blocked bool // someone to wait for
+	awaited bool // someone who waits for it
+	alone   bool // nobody who does, and a watch would tell
+
+	// These are set with the phase holding.
+	lease     *session.Lease
+	held      context.Context
+	lose      context.CancelCauseFunc
+	revoked   context.Context
+	revoke    context.CancelFunc
+	began     time.Time
+	nextToken int64
+	together  bool // its holders let further such calls in
+	timed     bool // it has calls from a jam, so its turn is limited in time
+	linger    *time.Timer
+	idleAt    time.Time
 }
 
-func (l *line) draw(spec Spec) *ticket {
-	t := &ticket{line: l, spec: spec, id: znode.NewID(), gone: make(chan struct{})}
+// drawLocked adds a ticket for c's spec to the line, or fails c and returns nil.
+func (l *line) drawLocked(c *Call) *ticket {
+	t := &ticket{line: l, spec: c.spec, bytes: nodeBytes(l.dir, c.spec)}
+	var err error
+	if t.session, err = l.queue.pool.Reserve(t.bytes); err != nil {
+		l.failLocked(c, err)
+		return nil
+	}
+	t.wake, t.gone = make(chan struct{}, 1), make(chan struct{})
 	t.wanted, t.unwanted = context.WithCancel(context.Background())
-	l.tickets, l.drawing = append(l.tickets, t), true
+	l.tickets = append(l.tickets, t)
 	l.queue.live.Add(1)
-	l.queue.running.Go(t.run)
+	if t.joinGateLocked(); !l.creating {
+		l.creating = true
+		l.queue.running.Go(l.createNodes)
+	}
 	return t
 }
 
-func (t *ticket) conflicts(spec Spec) bool {
-	return znode.Conflict(t.spec.Marker.Mode(), spec.Marker.Mode())
+func (t *ticket) becomeCreatingLocked() { t.phase, t.sent = creating, time.Now() }
+
+// becomeDrawnLocked follows a write that has not happened.
+func (t *ticket) becomeDrawnLocked() {
+	if t.phase == leaving {
+		t.forgetLocked()
+		return
+	}
+	t.phase, t.sent = drawn, time.Time{}
+	t.joinGateLocked()
 }
 
-func (t *ticket) idle() bool    { return t.holders == 0 && t.waiting.Len() == 0 }
-func (t *ticket) retired() bool { return t.wanted.Err() != nil }
-
-func (t *ticket) hasRoom(spec Spec, calls int) bool {
-	return !t.spent && t.spec == spec && !spec.Solo && t.served+t.waiting.Len()+calls <= maxHolds &&
-		(t.line.queue.halfWindow > 0 || t.alone && t.idle() && calls == 1)
+func (t *ticket) becomeQueuedLocked(names []string, zxid int64) {
+	if t.names, t.created = names, zxid; t.phase == leaving {
+		t.removeLocked()
+		return
+	}
+	if t.phase = queued; !t.spec.KeepGate {
+		t.leaveGateLocked()
+	}
 }
 
-// admits reports whether c can join without overtaking another client's call by
+func (t *ticket) becomeContendingLocked() {
+	t.phase = contending
+	signal(t.wake)
+}
+
+// becomeHoldingLocked starts the ticket's turn.
+func (t *ticket) becomeHoldingLocked(lease *session.Lease, zxid int64) {
+	t.phase, t.blocked, t.began = holding, false, time.Now()
+	t.lease, t.nextToken = lease, zxid<<positionBits
+	t.held, t.lose = context.WithCancelCause(lease.Context())
+	t.revoked, t.revoke = context.WithCancel(context.Background())
+	t.leaveGateLocked()
+	t.line.noteTurnLocked(t)
+	t.serveLocked()
+}
+
+// becomeLeavingLocked gives the ticket up. It has no waiting calls, and holders only
+// if they have been told of their loss.
+func (t *ticket) becomeLeavingLocked() {
+	l, was := t.line, t.phase
+	if was == leaving {
+		return
+	}
+	if at := slices.Index(l.tickets, t); at == 0 {
+		l.tickets[0], l.tickets = nil, l.tickets[1:]
+	} else {
+		l.tickets = slices.Delete(l.tickets, at, at+1)
+	}
+	if l.leaving == nil {
+		l.leaving = map[*ticket]struct{}{}
+	}
+	t.phase, t.closed, l.leaving[t], l.used = leaving, true, struct{}{}, true
+	if t.linger != nil {
+		t.linger.Stop()
+	}
+	if was == holding && t.served > 0 {
+		l.traffic.endTurn(time.Since(t.began) / time.Duration(t.served))
+	}
+	if l.headLocked() == nil {
+		l.seen = sight{}
+	}
+	t.unwanted()
+	l.queue.live.Done()
+	if was == drawn {
+		t.forgetLocked()
+	} else if was != creating {
+		t.removeLocked()
+	}
+}
+
+// removeLocked asks for the deletes at once, so that the next ticket's listing
+// travels right behind them.
+func (t *ticket) removeLocked() {
+	for _, name := range t.names {
+		t.removal = append(t.removal, t.session.Write(session.Delete(t.line.dir+"/"+name)))
+	}
+	t.leaveGateLocked()
+}
+
+// forgetLocked follows the last of a ticket's nodes.
+func (t *ticket) forgetLocked() {
+	t.leaveGateLocked()
+	t.session.Release(t.bytes)
+	delete(t.line.leaving, t)
+	t.loseLocked(errRemoved) // frees its place in the lease's context
+	close(t.gone)
+}
+
+func (t *ticket) busyLocked() bool { return t.holders > 0 || t.calls.Len() > 0 }
+
+func (t *ticket) hasRoomLocked(spec *Spec, calls int) bool {
+	return !t.closed && t.spec.equal(spec) && spec.Sharing == ShareAlways && t.served+t.calls.Len()+calls <= maxHolds &&
+		(t.line.queue.halfWindow() > 0 || t.alone && !t.busyLocked() && calls == 1)
+}
+
+// admitsLocked reports whether c can join without overtaking another client's call by
 // more than the fairness window.
-func (t *ticket) admits(c *Call) bool {
-	if c.impatient && t.blocked {
+func (t *ticket) admitsLocked(c *Call) bool {
+	if c.stance == Impatient && t.phase != drawn && t.line.isBlockedLocked() {
 		return false // the blocker may have just left, which only a new listing shows
 	}
-	return t.hasRoom(c.spec, 1) && (t.alone || t.sent.IsZero() || time.Since(t.sent) < t.line.queue.halfWindow)
-}
-
-// add puts c, which is in no list, among the ticket's calls.
-func (t *ticket) add(c *Call, push func(any) *list.Element) {
-	c.ticket, c.place = t, push(c)
-	if c.impatient && t.blocked {
-		t.line.fail(c, ErrLocked)
-	}
+	return t.hasRoomLocked(c.spec, 1) && (t.alone || t.phase == drawn || time.Since(t.sent) < t.line.queue.halfWindow())
 }
 
 // err reads the clocks and returns why the ticket no longer holds, or nil.
@@ -102,117 +211,98 @@ func (t *ticket) err() error {
 	return context.Cause(t.held)
 }
 
-// tell ends the contexts of the ticket's holders, if it has any.
-func (t *ticket) tell(loss error) {
+// loseLocked ends the contexts of the ticket's holders, if it has any.
+func (t *ticket) loseLocked(cause error) {
 	if t.lease != nil {
-		t.lose(loss)
+		t.lose(cause)
 	}
 }
 
-// serve grants the lock to the next call, or to all of them if they are readers.
-func (t *ticket) serve() {
-	for t.lease != nil && t.waiting.Len() > 0 && (t.holders == 0 || !t.conflicts(t.spec)) {
-		if t.err() != nil {
-			t.line.requeue(t)
+// serveLocked grants the lock to the next call, and to those that can hold with it.
+func (t *ticket) serveLocked() {
+	for c := t.nextLocked(); c != nil && (t.holders == 0 || t.together && c.spec.Together); c = t.nextLocked() {
+		if t.err() != nil || t.turnIsOverLocked() {
+			t.line.requeueLocked(t)
 			return
 		}
-		c := callAt(t.waiting.Front())
-		c.unlink()
-		c.token = t.firstToken + int64(t.served)
+		c.token, t.phase, t.together = t.nextToken, holding, c.spec.Together
+		t.nextToken++
 		t.served++
 		t.holders++
-		close(c.done)
+		t.line.traffic.served++
+		if c.settleLocked(t, nil); c.stance == Yielding {
+			t.line.yielder = c
+			signal(t.wake)
+		}
 	}
-	t.retireIfIdle()
+	t.leaveIfIdleLocked()
 }
 
-func (t *ticket) retireIfIdle() {
-	if !t.idle() || t.retired() {
-		return
+// nextLocked returns the call that the ticket would serve next, or nil.
+func (t *ticket) nextLocked() *Call {
+	switch l := t.line; {
+	case t.phase != holding && t.phase != lingering:
+	case t.calls.Len() > 0:
+		return callAt(t.calls.Front())
+	case l.jammed && !t.closed && l.gathering.Len() > 0 && t.spec.covers(callAt(l.gathering.Front()).spec):
+		return callAt(l.gathering.Front())
 	}
-	if t.spec.Linger <= 0 || t.served == 0 || t.served == maxHolds || t.spent || t.crowded ||
-		t != t.line.newest() || t.held.Err() != nil {
-		t.retire()
-		return
-	}
-	t.idleAt = time.Now()
-	if t.linger == nil {
-		t.linger = time.AfterFunc(t.spec.Linger, t.endLinger)
-	}
+	return nil
 }
 
-// endLinger takes line.mu. Its timer is not reset at each Unlock, for speed.
-func (t *ticket) endLinger() {
-	t.line.mu.Lock()
-	defer t.line.mu.Unlock()
-	left := t.spec.Linger - time.Since(t.idleAt)
+func (t *ticket) turnIsOverLocked() bool {
 	switch {
-	case !t.idle() || t.retired():
+	case t.served == 0:
+		return false
+	case t.nextToken%maxHolds == 0, t.spec.Sharing == ShareNever:
+		return true
+	case t.spec.Source != nil:
+		return true // the rule may have changed
+	default:
+		return (t.timed || t.line.jammed) && time.Since(t.began) >= turnLength(t.session.WriteTime())
+	}
+}
+
+func (t *ticket) leaveIfIdleLocked() {
+	switch l := t.line; {
+	case t.busyLocked() || t.phase == leaving:
+	case l.jammed && t.phase < holding && !t.closed: // it stands in line for the calls that gather
+	case t.spec.Linger <= 0 || t.served == 0 || t.nextToken%maxHolds == 0 || t.closed || t.awaited ||
+		l.jammed || t != l.newestLocked() || t.held.Err() != nil:
+		t.becomeLeavingLocked()
+	default:
+		t.becomeLingeringLocked()
+	}
+}
+
+func (t *ticket) becomeLingeringLocked() {
+	if t.phase, t.idleAt = lingering, time.Now(); t.linger == nil {
+		t.linger = time.AfterFunc(t.spec.Linger, func() { t.line.update(t.endLingerLocked) })
+	}
+}
+
+// endLingerLocked follows a timer that is not reset at each Unlock, for speed.
+func (t *ticket) endLingerLocked() {
+	switch left := t.spec.Linger - time.Since(t.idleAt); {
+	case t.phase != lingering:
 		t.linger = nil
 	case left > 0:
 		t.linger.Reset(left)
 	default:
-		t.retire()
+		t.becomeLeavingLocked()
 	}
 }
 
-// retire gives the ticket up, so that its goroutine removes its nodes. It has no
-// waiting calls, and holders only if they have been told of their loss.
-func (t *ticket) retire() {
-	if t.retired() {
-		return
-	}
-	l := t.line
-	at := slices.Index(l.tickets, t)
-	l.tickets = slices.Delete(l.tickets, at, at+1)
-	if l.leaving == nil {
-		l.leaving = map[string]*ticket{}
-	}
-	l.leaving[t.id], l.used, t.spent = t, true, true
-	if t.linger != nil {
-		t.linger.Stop()
-	}
-	t.unwanted()
-	l.queue.live.Done()
-}
-
-// vanished handles the news that the ticket's node is gone.
-func (t *ticket) vanished(loss error) {
-	if !t.retired() {
-		t.tell(loss)
-		t.line.requeue(t)
-		t.retire()
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 
-// grant starts the ticket's turn.
-func (t *ticket) grant(lease *session.Lease, pzxid int64) {
-	if t.retired() {
-		return
+func drain(c chan struct{}) {
+	select {
+	case <-c:
+	default:
 	}
-	t.blocked = false
-	// Nothing is ahead on the server, so an earlier ticket that would block this
-	// one has had its node removed, even if it has yet to hear of it.
-	if t.spec.Limit == 0 {
-		for _, earlier := range slices.Backward(slices.Clone(t.line.tickets[:slices.Index(t.line.tickets, t)])) {
-			if earlier.conflicts(t.spec) {
-				earlier.vanished(errRemoved)
-			}
-		}
-	}
-	if t.retired() {
-		return
-	}
-	t.lease, t.firstToken = lease, pzxid<<positionBits
-	t.held, t.lose = context.WithCancelCause(lease.Context())
-	t.revoked, t.revoke = context.WithCancel(context.Background())
-	t.serve()
-}
-
-// update runs change with line.mu held, and then moves the line on.
-func (t *ticket) update(change func()) {
-	t.line.mu.Lock()
-	defer t.line.mu.Unlock()
-	change()
-	t.line.advance()
 }

@@ -1,32 +1,25 @@
 package session
 
 import (
-	"context"
-	"crypto/tls"
-	"net"
-	"time"
+	"errors"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 )
 
-// Config says how to reach an ensemble.
+// Errors that reach users.
+var (
+	ErrLost   = errors.New("zklock: lock lost")
+	ErrClosed = errors.New("zklock: client closed")
+)
+
+// Config says how to reach an ensemble, and how to behave there.
 type Config struct {
-	Servers []string // host:port
-	Timeout time.Duration
-	// Dial, if set, gets each server as it is written, and resolves names itself.
-	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
-	TLS    *tls.Config
-	Digest []byte // user:password
-	ACL    []ACL  // of every node that is created
+	zkconn.Config
+	ACL []wire.ACL // of every node that is created
 	// Notify must not block.
 	Notify func(Event)
 }
-
-// An ACL is one entry of a node's access list.
-type ACL = zk.ACL
-
-// Stat is a node's metadata.
-type Stat = zk.Stat
 
 // State is what an Event reports.
 type State string
@@ -48,7 +41,7 @@ type Event struct {
 }
 
 // ACLBytes returns about how much acl adds to each create request.
-func ACLBytes(acl []ACL) int {
+func ACLBytes(acl []wire.ACL) int {
 	size := 0
 	for _, entry := range acl {
 		size += 12 + len(entry.Scheme) + len(entry.ID)

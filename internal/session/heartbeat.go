@@ -5,20 +5,18 @@ import (
 	"errors"
 	"time"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 )
 
-// keepAlive sends the credentials, then beats eight times a session timeout and
-// straight after each reconnect.
+// keepAlive beats as often as the proof needs, and straight after each reconnect.
+// Every beat goes through the leader: a write while the session has nodes, and
+// otherwise a sync, which the first lease will rest on.
 func (s *Session) keepAlive() {
-	if err := s.authorize(); err != nil {
-		s.end(err)
-		return
-	}
 	if s.AwaitConnection(s.ctx) != nil {
 		return
 	}
-	timer := time.NewTimer(s.Timeout() / 8)
+	timer := time.NewTimer(s.BeatInterval())
 	defer timer.Stop()
 	for {
 		select {
@@ -27,53 +25,56 @@ func (s *Session) keepAlive() {
 		case <-s.ctx.Done():
 			return
 		}
-		timer.Reset(s.Timeout() / 8)
-		// A beat that fails is no event: the lease runs out unless one succeeds.
+		timer.Reset(s.BeatInterval())
+		beat := s.newRead(syncRoot, 0)
 		if s.pool.inUse(s) {
-			_ = s.Barrier(s.ctx)
-		} else {
-			_, _ = s.Stat(s.ctx, "/")
+			beat = s.newWrite(checkRoot)
 		}
+		beat.batching = urgent
+		_ = beat.submit().Wait(s.ctx) // the lease runs out unless one succeeds
 	}
 }
 
-// authorize sends the credentials once. From then on the client sends them
-// itself, before anything else on each connection.
-func (s *Session) authorize() error {
-	for s.config.Digest != nil {
-		var l *link
-		if err := s.await(context.Background(), func() bool { l = s.link; return l != nil && l.ctx.Err() == nil }); err != nil {
-			return err
-		}
-		_, err := s.call(l, func() error { return s.conn.AddAuth("digest", s.config.Digest) })
-		if err == nil {
-			s.mu.Lock()
-			s.authorized = true
-			s.broadcast()
-			s.mu.Unlock()
-		}
-		if !errors.Is(err, ErrNoReply) {
-			return err
-		}
-	}
-	return nil
+// BeatInterval returns the time between heartbeats. The session has had a link.
+func (s *Session) BeatInterval() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.proof.beatInterval()
 }
 
-// Barrier completes one write that changes nothing. It proves that the session
-// is alive, which no read does, and that every earlier write has either
-// happened or never will.
+var (
+	syncRoot  = wire.Op{Code: wire.OpSync, Path: "/"}
+	checkRoot = wire.Op{Code: wire.OpCheck, Path: "/", Version: wire.AnyVersion}
+)
+
+// Barrier completes one write that changes nothing. It proves that the session is
+// alive, which no read does, and that every earlier write has either happened or
+// never will, unless Request.MayStray says otherwise.
 func (s *Session) Barrier(ctx context.Context) error {
-	return s.retry(ctx, func(l *link) error {
-		sent, err := s.call(l, func() error {
-			_, err := s.conn.Multi(&zk.CheckVersionRequest{Path: "/", Version: anyVersion})
-			if errors.Is(err, zk.ErrNoAuth) {
-				return nil // the leader checks the session first, and commits the refusal
-			}
-			return err
-		})
-		if err == nil {
-			s.renew(l, sent)
-		}
+	r := s.newWrite(checkRoot)
+	r.batching = alone
+	return r.submit().Settle(ctx)
+}
+
+// Ping is Barrier that also fails if the session has turned out to be unfit for locks.
+func (s *Session) Ping(ctx context.Context) error {
+	if err := s.Barrier(ctx); err != nil {
 		return err
-	})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unfit
+}
+
+// Sync lets the server catch up with its leader.
+func (s *Session) Sync(ctx context.Context) error { return s.newRead(syncRoot, 0).submit().Settle(ctx) }
+
+// explainExpiry follows a write that was refused for want of a session. The leader
+// says that also of an ephemeral node for a session that is local to a follower
+// (PrepRequestProcessor.validateCreateRequest), which passes a barrier.
+func (s *Session) explainExpiry() error {
+	if err := s.Barrier(s.ctx); err != nil {
+		return errors.Join(s.Err(), err)
+	}
+	return zkconn.ErrLocalSession
 }

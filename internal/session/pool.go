@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 	"github.com/zklock/zklock/internal/znode"
 )
 
@@ -20,56 +21,49 @@ const (
 	maxSessions     = 8
 	// MaxNodeBytes bounds the paths of all the nodes of a pool.
 	MaxNodeBytes = maxSessions * maxSessionBytes
+
+	// While sessions expire younger than shortLife, each waits longer for its start.
+	shortLife = 2 * time.Second
+	maxDelay  = time.Second
 )
 
-var errSpare = fmt.Errorf("%w: it was no longer needed", ErrEnded)
+var errSpare = fmt.Errorf("%w: it was no longer needed", zkconn.ErrEnded)
 
 // A Pool is the sessions of one client: one at all times, replaced when it
 // expires, and more while the client's nodes do not fit in it.
 type Pool struct {
-	config      Config
-	running     sync.WaitGroup
-	untrusted   chan struct{} // every server's certificate has been refused
-	noMultiRead atomic.Bool   // a server has turned one down
+	ensemble zkconn.Ensemble
+	acl      []wire.ACL
+	notify   func(Event)
+	running  sync.WaitGroup
 
 	mu       sync.Mutex
 	sessions []*Session
 	timeout  time.Duration
+	delay    time.Duration
 	closed   bool
 }
 
 // Open returns once the pool has a session.
 func Open(ctx context.Context, config Config) (*Pool, error) {
-	p := &Pool{config: config, untrusted: make(chan struct{}, 1)}
+	p := &Pool{ensemble: zkconn.Ensemble{Config: config.Config}, acl: config.ACL, notify: config.Notify}
 	p.mu.Lock()
-	s := p.grow(Connected)
+	s := p.growLocked(Connected)
 	p.mu.Unlock()
-
-	attempt, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	p.running.Go(func() {
-		select {
-		case <-p.untrusted:
-			giveUp()
-		case <-attempt.Done():
-		}
-	})
-	err := s.AwaitConnection(attempt)
-	giveUp()
+	err := s.AwaitConnection(ctx)
 	if err == nil {
 		p.Timeout()
 		return p, nil
 	}
-	_, reasons := s.dialer.explain()
-	p.Close()
-	if errors.Is(err, ErrPermission) {
-		return nil, err
+	if s.Err() == nil {
+		err = errors.Join(zkconn.ErrUnavailable, s.conn.Reasons(), err)
 	}
-	return nil, errors.Join(ErrUnavailable, reasons, ctx.Err())
+	p.Close()
+	return nil, err
 }
 
-func (p *Pool) grow(greeting State) *Session {
-	s := start(p, greeting)
+func (p *Pool) growLocked(firstState State) *Session {
+	s := start(p, firstState, p.delay)
 	p.sessions = append(p.sessions, s)
 	return s
 }
@@ -82,37 +76,59 @@ func (p *Pool) Reserve(bytes int) (*Session, error) {
 	if p.closed {
 		return nil, ErrClosed
 	}
-	p.prune()
-	for _, s := range p.sessions {
-		if s.spoiled.Err() == nil && s.reserved+bytes <= maxSessionBytes {
-			s.reserved += bytes
-			return s, nil
-		}
-	}
-	if len(p.sessions) == maxSessions {
+	p.pruneLocked()
+	full := len(p.sessions) == maxSessions
+	at := slices.IndexFunc(p.sessions, func(s *Session) bool {
+		return s.stuck.Err() == nil && (full || !s.retiring) && s.reserved+bytes <= maxSessionBytes
+	})
+	switch {
+	case at >= 0:
+	case full || bytes > maxSessionBytes:
 		return nil, fmt.Errorf("%w: the paths of this client's nodes add up to the limit of %d bytes", znode.ErrTooLarge, MaxNodeBytes)
+	default:
+		at = len(p.sessions)
+		p.growLocked(Connected)
 	}
-	s := p.grow(Connected)
-	s.reserved = bytes
-	return s, nil
+	p.sessions[at].reserved += bytes
+	return p.sessions[at], nil
 }
 
-// Release undoes Reserve. If a node could not be removed, stuck makes the
-// session take no new ones and close when its last is gone, which removes it.
-func (s *Session) Release(bytes int, stuck bool) {
-	s.pool.mu.Lock()
-	defer s.pool.mu.Unlock()
-	s.reserved -= bytes
-	if stuck {
-		s.spoil()
-	}
-	if s.spoiled.Err() != nil && s.reserved == 0 {
+// Release undoes Reserve.
+func (s *Session) Release(bytes int) {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.reserved -= bytes; s.reserved == 0 && (s.retiring || s != p.firstLocked() && s.Timeout() == 0) {
 		s.end(errSpare)
 	}
 }
 
-// Spoiled is closed once the session has a stuck node, and waits to be closed.
-func (s *Session) Spoiled() <-chan struct{} { return s.spoiled.Done() }
+func (p *Pool) firstLocked() *Session {
+	if len(p.sessions) == 0 {
+		return nil
+	}
+	return p.sessions[0]
+}
+
+// Retire makes a session that has room reserved take no new nodes if that can be
+// helped, and close when its last is gone. That removes any that it does not know of.
+func (s *Session) Retire() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.retiring = true
+}
+
+// Stick is Retire for a session with a node that it cannot remove.
+func (s *Session) Stick() {
+	s.stick()
+	s.Retire()
+}
+
+// Stuck is closed by Stick. Waiters must then leave, as they may be behind that node.
+func (s *Session) Stuck() <-chan struct{} { return s.stuck.Done() }
+
+// Go runs f, which must return when the session ends, and makes Pool.Close wait for it.
+func (s *Session) Go(f func()) { s.pool.running.Go(f) }
 
 // Any returns a session for requests that create no node of its own.
 func (p *Pool) Any() (*Session, error) {
@@ -121,46 +137,54 @@ func (p *Pool) Any() (*Session, error) {
 	if p.closed {
 		return nil, ErrClosed
 	}
-	if p.prune(); len(p.sessions) == 0 {
-		p.grow(Reconnected)
+	if p.pruneLocked(); len(p.sessions) == 0 {
+		p.growLocked(Reconnected)
 	}
 	return p.sessions[0], nil
 }
 
-// prune forgets the sessions that have ended, and sees that one is left unless
-// the server has refused our credentials.
-func (p *Pool) prune() {
+// pruneLocked forgets the sessions that have ended, and sees that one is left
+// unless the server has refused our credentials.
+func (p *Pool) pruneLocked() {
 	var reason error
 	p.sessions = slices.DeleteFunc(p.sessions, func(s *Session) bool {
-		reason = s.Err()
+		if reason = s.Err(); errors.Is(reason, zkconn.ErrExpired) && time.Since(s.born) < shortLife {
+			p.delay = min(2*p.delay+10*time.Millisecond, maxDelay)
+		} else if reason != nil {
+			p.delay = 0
+		}
 		return reason != nil
 	})
-	if len(p.sessions) == 0 && errors.Is(reason, ErrEnded) && !p.closed {
-		p.grow(Reconnected)
+	if len(p.sessions) == 0 && errors.Is(reason, zkconn.ErrEnded) && !p.closed {
+		p.growLocked(Reconnected)
 	}
 }
 
 func (p *Pool) sessionEnded() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.prune()
+	p.pruneLocked()
 }
 
 // inUse reports whether s has nodes. If not, and it is a further session, it ends.
 func (p *Pool) inUse(s *Session) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.reserved == 0 && slices.Index(p.sessions, s) > 0 {
+	if s.reserved == 0 && slices.IndexFunc(p.sessions, func(o *Session) bool { return o == s || !o.retiring }) != slices.Index(p.sessions, s) {
 		s.end(errSpare)
 	}
 	return s.reserved > 0
 }
 
-// Unreachable reports whether any session is: see [Session.Unreachable].
-func (p *Pool) Unreachable(patience time.Duration) bool {
+// Outage is Session.Outage for the session that Any returns.
+func (p *Pool) Outage(longer time.Duration) error {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.sessions, func(s *Session) bool { return s.Unreachable(patience) })
+	s := p.firstLocked()
+	p.mu.Unlock()
+	if s == nil {
+		return nil
+	}
+	return s.Outage(longer)
 }
 
 // Timeout returns the shortest session timeout that a server has granted.

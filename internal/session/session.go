@@ -1,205 +1,106 @@
 // Package session keeps ZooKeeper sessions alive and says for how long they are
-// sure to be. It is the only importer of go-zookeeper, whose quirks end here.
+// sure to be. It batches and repeats their requests, and shares their watches.
 package session
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 )
 
-// closeGrace is how long a server gets to confirm that the session is closed.
-const closeGrace = 500 * time.Millisecond
-
-// A Session is one ZooKeeper session, across any number of connections. It is
-// never reopened, so a node that it created is always its own.
+// A Session is one ZooKeeper session, across any number of links. It is never
+// reopened, so a node that it created is always its own.
 type Session struct {
-	pool   *Pool
-	config *Config
-	conn   *zk.Conn
-	born   time.Time
-	ctx    context.Context // ends with the session, with the reason
-	cancel context.CancelCauseFunc
+	pool    *Pool
+	conn    *zkconn.Conn
+	born    time.Time
+	ctx     context.Context // ends with the session, with the reason
+	cancel  context.CancelCauseFunc
+	beatNow chan struct{}
+	outbox  outbox
+	watches watchTable
+	stuck   context.Context // ends once it has a node that it cannot remove
+	stick   context.CancelFunc
 
-	linkCtx   context.Context // outlives ctx a little, for the closing request
-	stopLinks context.CancelFunc
-	parked    chan struct{} // the client's loop waits in hosts.Next
-	unparked  chan struct{}
-	beatNow   chan struct{}
-	writes    writeQueue
-	watches   watchTable
+	// pool.mu guards these.
+	reserved int
+	retiring bool // it closes with its last node
 
-	// go-zookeeper's connection loop owns these.
-	dialer   *dialer
-	newest   *link
-	lastSeen time.Time // when the last established link broke
-	greeting State     // what the next handshake is reported as
-
-	reserved int // pool.mu guards it
-	spoiled  context.Context
-	spoil    context.CancelFunc
-
-	mu         sync.Mutex
-	id         int64
-	link       *link // nil while disconnected
-	authorized bool
-	timeout    time.Duration // the shortest negotiated; 0 before the first handshake
-	lease      *Lease
-	changed    chan struct{}
+	mu        sync.Mutex
+	id        int64
+	link      *zkconn.Link  // nil while disconnected
+	proof     *proof        // of the latest link
+	nextState State         // what the next link is reported as
+	timeout   time.Duration // the shortest negotiated; 0 before the first link
+	writeTime time.Duration
+	unfit     error // why it can have no nodes
+	lease     *Lease
+	changed   chan struct{}
 }
 
-// start begins to connect and returns at once.
-func start(pool *Pool, greeting State) *Session {
-	s := &Session{
-		pool: pool, config: &pool.config, born: time.Now(), greeting: greeting,
-		dialer:     newDialer(&pool.config),
-		authorized: pool.config.Digest == nil,
-		beatNow:    make(chan struct{}, 1),
-		changed:    make(chan struct{}),
-		parked:     make(chan struct{}, 1),
-		unparked:   make(chan struct{}),
-		writes:     writeQueue{ready: make(chan struct{}, 1)},
-	}
+// start begins to connect after pause, and returns at once.
+func start(pool *Pool, firstState State, pause time.Duration) *Session {
+	s := &Session{pool: pool, born: time.Now(), nextState: firstState, beatNow: make(chan struct{}, 1), changed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.spoiled, s.spoil = context.WithCancel(context.Background())
-	s.linkCtx, s.stopLinks = context.WithCancel(context.Background())
-	// Connect fails only for an empty list or a failing host provider.
-	conn, events, _ := zk.Connect([]string{"ensemble"}, s.config.Timeout,
-		zk.WithHostProvider(hosts{s}), zk.WithDialer(s.dial), zk.WithEventCallback(s.onEvent),
-		zk.WithLogger(silent{}), zk.WithLogInfo(false))
-	s.conn = conn
+	s.stuck, s.stick = context.WithCancel(context.Background())
+	s.outbox.session, s.outbox.ready = s, make(chan struct{}, 1)
+	s.conn = zkconn.Open(&pool.ensemble, handler{s}, pause)
 	pool.running.Go(s.keepAlive)
-	for range writers {
-		pool.running.Go(s.writeBatches)
-	}
+	pool.running.Go(func() {
+		s.outbox.pump()
+		pool.sessionEnded()
+	})
 	pool.running.Go(func() {
 		<-s.ctx.Done()
-		pool.sessionEnded()
-		s.disconnect()
-		for range events { // closed once the client's goroutines are gone
-		}
+		s.conn.Close()
 	})
 	return s
 }
 
-type silent struct{}
+// A handler is a session as its zkconn.Conn sees it.
+type handler struct{ *Session }
 
-func (silent) Printf(string, ...any) {}
+func (h handler) Event(e wire.Event) { h.watches.fire(e) }
+func (h handler) End(reason error)   { h.end(reason) }
 
-// hosts leaves the choice of server to the dialer. Its one job is to ask for a
-// pause once the session has ended, since only then does the client look
-// whether it has been closed.
-type hosts struct{ session *Session }
-
-func (hosts) Init([]string) error { return nil }
-func (hosts) Len() int            { return 1 }
-func (hosts) Connected()          {}
-
-func (h hosts) Next() (server string, pause bool) {
-	if h.session.ctx.Err() == nil {
-		return "", false
+func (h handler) Up(l *zkconn.Link) {
+	h.outbox.open(l)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if l.Timeout < h.timeout && h.lease != nil {
+		h.lease.cancel(fmt.Errorf("%w: %s shortened the session timeout to %v", ErrLost, l.Server, l.Timeout))
 	}
-	signal(h.session.parked)
-	<-h.session.unparked
-	return "", true
+	if h.timeout > 0 {
+		signal(h.beatNow)
+	}
+	if h.timeout == 0 || l.Timeout < h.timeout {
+		h.timeout = l.Timeout
+	}
+	hops := 1
+	if l.Observers {
+		hops = 2 // this may be one that follows a follower
+	}
+	h.link, h.id, h.proof = l, l.Session, newProof(l.Handshake, h.timeout, hops)
+	h.broadcastLocked()
+	h.pool.notify(Event{State: h.nextState, Server: l.Server, SessionID: l.Session})
+	h.nextState = Reconnected
 }
 
-func (s *Session) dial(string, string, time.Duration) (net.Conn, error) {
-	// Left to itself, the client would open a new session after expiry.
-	if err := s.Err(); err != nil {
-		return nil, err
+func (h handler) Down(l *zkconn.Link) {
+	h.mu.Lock()
+	h.link = nil
+	h.mu.Unlock()
+	h.outbox.close()
+	h.watches.fireAll()
+	if h.ctx.Err() == nil {
+		h.pool.notify(Event{State: Disconnected, Server: l.Server, SessionID: l.Session, Err: l.Err()})
 	}
-	timeout := s.Timeout()
-	away := time.Since(s.lastSeen)
-	limit := maxPatience
-	if away < timeout/2 {
-		limit = timeout / 8 // a lease may be running out
-	}
-	l, err := s.dialer.dial(s.ctx, limit)
-	if err != nil {
-		if untrusted, _ := s.dialer.explain(); untrusted {
-			signal(s.pool.untrusted)
-		}
-		return nil, err
-	}
-	// Servers turn away a client that has seen a later zxid than theirs. A rebuilt
-	// ensemble would do so for ever, and never say that the session is gone.
-	if s.newest != nil && away < 2*timeout {
-		l.zxid = s.newest.zxid
-	}
-	s.newest = l
-	stop := context.AfterFunc(s.linkCtx, func() { l.fail(ErrClosed) })
-	s.pool.running.Go(func() {
-		l.pump()
-		<-l.ctx.Done()
-		stop()
-	})
-	return l, nil
-}
-
-// onEvent runs on the client's own goroutines, and must not block.
-func (s *Session) onEvent(event zk.Event) {
-	if event.Type != zk.EventSession {
-		s.watches.fire(event)
-		return
-	}
-	switch event.State {
-	case zk.StateHasSession:
-		s.linkUp(s.newest)
-	case zk.StateDisconnected:
-		s.linkDown(s.newest)
-	case zk.StateExpired:
-		s.end(errExpired)
-		s.newest.fail(errExpired)
-	default:
-	}
-}
-
-func (s *Session) linkUp(l *link) {
-	s.mu.Lock()
-	if l.timeout < s.timeout && s.lease != nil {
-		s.lease.cancel(fmt.Errorf("%w: %s shortened the session timeout to %v", ErrLost, l.to, l.timeout))
-	}
-	if s.timeout == 0 || l.timeout < s.timeout {
-		s.timeout = l.timeout
-	}
-	l.timeout = s.timeout
-	l.established()
-	s.link, s.id = l, l.sessionID
-	s.broadcast()
-	s.mu.Unlock()
-	s.config.Notify(Event{State: s.greeting, Server: l.to.String(), SessionID: l.sessionID})
-	if s.greeting = Reconnected; !s.lastSeen.IsZero() {
-		signal(s.beatNow)
-	}
-}
-
-func (s *Session) linkDown(l *link) {
-	s.mu.Lock()
-	wasUp := s.link != nil
-	s.link = nil
-	s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return
-	}
-	if !wasUp {
-		reason := context.Cause(l.ctx)
-		if errors.Is(reason, errHungUp) {
-			reason = fmt.Errorf("%w (has it no quorum, too many connections, or other TLS settings?)", reason)
-		}
-		s.dialer.failed(l.to, reason)
-		return
-	}
-	s.lastSeen = time.Now()
-	if l.answered.Load() {
-		s.dialer.reset()
-	}
-	s.config.Notify(Event{State: Disconnected, Server: l.to.String(), SessionID: l.sessionID, Err: context.Cause(l.ctx)})
 }
 
 // end finishes the session. Holders are told before the server is.
@@ -212,29 +113,10 @@ func (s *Session) end(reason error) {
 	if s.lease != nil {
 		s.lease.cancel(fmt.Errorf("%w: %w", ErrLost, reason))
 	}
-	if errors.Is(reason, errExpired) {
-		s.config.Notify(Event{State: Expired, SessionID: s.id})
+	if errors.Is(reason, zkconn.ErrExpired) {
+		s.pool.notify(Event{State: Expired, SessionID: s.id})
 	}
 	s.cancel(reason)
-}
-
-// disconnect closes the session at the server, if that can be done promptly.
-func (s *Session) disconnect() {
-	grace := closeGrace
-	if s.Timeout() == 0 || s.Unreachable(closeGrace) {
-		// Close waits a second for a reply, unless the client's loop finds the request
-		// queued on its way out of hosts.Next. So hold the loop there for a moment.
-		s.stopLinks()
-		<-s.parked
-		grace = 10 * time.Millisecond
-	}
-	stop := sync.OnceFunc(func() {
-		s.stopLinks()
-		close(s.unparked)
-	})
-	defer time.AfterFunc(grace, stop).Stop()
-	s.conn.Close()
-	stop()
 }
 
 // Done is closed when the session has ended.
@@ -243,26 +125,38 @@ func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
 // Err returns why the session has ended, or nil.
 func (s *Session) Err() error { return context.Cause(s.ctx) }
 
-// Timeout returns the negotiated session timeout, or 0 before the first handshake.
+// Timeout returns the negotiated session timeout, or 0 before the first link.
 func (s *Session) Timeout() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.timeout
 }
 
-// Unreachable reports whether the connection is broken, or the server has kept
-// us waiting for longer than patience.
-func (s *Session) Unreachable(patience time.Duration) bool {
+// WriteTime returns how long writes have lately taken.
+func (s *Session) WriteTime() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link != nil {
-		return s.link.silence() > patience
-	}
-	return s.timeout > 0 || time.Since(s.born) > patience
+	return s.writeTime
 }
 
-// broadcast wakes await. The caller holds mu.
-func (s *Session) broadcast() {
+// Outage returns ErrUnavailable if the connection is broken, or the server has kept
+// us waiting for so much longer than usual, and otherwise nil.
+func (s *Session) Outage(longer time.Duration) error {
+	s.mu.Lock()
+	l, fresh := s.link, s.timeout == 0
+	s.mu.Unlock()
+	switch {
+	case l != nil && l.Overdue() > longer:
+		return fmt.Errorf("%w: %s does not answer", zkconn.ErrUnavailable, l.Server)
+	case l != nil, fresh && time.Since(s.born) <= longer:
+		return nil
+	default:
+		// Only its words: a reason such as a timeout must not pass for the caller's own.
+		return fmt.Errorf("%w: %s", zkconn.ErrUnavailable, strings.ReplaceAll(s.conn.Reasons().Error(), "\n", "; "))
+	}
+}
+
+func (s *Session) broadcastLocked() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
@@ -290,14 +184,12 @@ func (s *Session) await(ctx context.Context, ready func() bool) error {
 
 // AwaitConnection waits until requests can be sent.
 func (s *Session) AwaitConnection(ctx context.Context) error {
-	_, err := s.awaitLink(ctx)
-	return err
+	return s.await(ctx, func() bool { return s.link != nil && s.link.Err() == nil })
 }
 
-func (s *Session) awaitLink(ctx context.Context) (l *link, err error) {
-	err = s.await(ctx, func() bool {
-		l = s.link
-		return s.authorized && l != nil && l.ctx.Err() == nil
-	})
-	return l, err
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

@@ -1,107 +1,170 @@
 package session
 
 import (
-	"context"
+	"errors"
 	"sync"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/zkconn"
 )
 
-// A Watch is a node as it was read, and the news that it may have changed.
-// Changed also closes after a reconnect, but not when the session ends.
-type Watch struct {
-	Data    []byte
-	Version int32
-	Changed chan struct{}
-
-	read chan struct{} // closed when the fields are final
-	err  error
-}
+// expectedData is a guess at the size of a node that is watched.
+const expectedData = 4 << 10
 
 type watchKey struct {
 	path     string
 	children bool
 }
 
-// A watchTable shares one watch per node. A watch cannot be removed, and the
-// client keeps a channel for each request until it fires, so callers that gave
-// up one after another behind a long hold would otherwise pile up.
+// A watch is one that the server has, and who waits for it to fire.
+type watch struct {
+	read     []wire.Result // the node, if the request that set the watch has read it
+	watchers map[*Watcher]struct{}
+}
+
+// A watchTable shares a session's watches. They all count as fired when a link
+// breaks, so no change can be missed, and their watchers set them again.
 type watchTable struct {
-	mu      sync.Mutex
-	watches map[watchKey]*Watch
+	mu      sync.Mutex // guards the watchers' keys too
+	watches map[watchKey]*watch
 }
 
-func (t *watchTable) join(key watchKey) (w *Watch, first bool) {
+// A Watcher hears of a change to anything that it has read. One goroutine uses it.
+type Watcher struct {
+	session *Session
+	// Changed is signalled after a change, and when a link breaks.
+	Changed chan struct{}
+	keys    map[watchKey]struct{}
+}
+
+// NewWatcher returns a watcher of nothing. It must be Reset or closed after use.
+func (s *Session) NewWatcher() *Watcher { return &Watcher{session: s, Changed: make(chan struct{}, 1)} }
+
+// Get is Session.Get with a watch. It asks nothing about a node that is already
+// watched. A missing node leaves no watch.
+func (w *Watcher) Get(path string) *Request {
+	r := w.newRead(wire.OpGetData, path, expectedData)
+	t := &w.session.watches
+	t.mu.Lock()
+	if known := t.watches[watchKey{path, false}]; known != nil && known.read != nil {
+		t.subscribeLocked(w, watchKey{path, false}, known)
+		r.Results, r.done = known.read, make(chan struct{})
+		t.mu.Unlock()
+		r.finish(nil)
+		return r
+	}
+	t.mu.Unlock()
+	return r.submit()
+}
+
+// List is Session.List with a watch.
+func (w *Watcher) List(dir string, children int) *Request {
+	return w.newRead(wire.OpGetChildren, dir, (children+8)*nameBytes).submit()
+}
+
+// Stat is Session.Stat with a watch, which a missing node gets too.
+func (w *Watcher) Stat(path string) *Request { return w.newRead(wire.OpExists, path, 0).submit() }
+
+func (w *Watcher) newRead(code wire.Opcode, path string, replyBytes int) *Request {
+	r := w.session.newRead(wire.Op{Code: code, Path: path, Watch: true}, replyBytes)
+	r.watcher = w
+	return r
+}
+
+// Reset makes w a watcher of nothing. The server keeps its watches until they fire.
+func (w *Watcher) Reset() { w.reset(func(watchKey) {}) }
+
+// Close is Reset that also has the server drop the watches that nobody else needs.
+func (w *Watcher) Close() {
+	var unused []watchKey
+	w.reset(func(key watchKey) { unused = append(unused, key) })
+	for _, key := range unused {
+		op := wire.Op{Code: wire.OpRemoveWatches, Path: key.path, Flags: wire.FlagDataWatch}
+		if key.children {
+			op.Flags = wire.FlagChildWatch
+		}
+		w.session.newRead(op, 0).submit()
+	}
+	signal(w.session.outbox.ready)
+}
+
+func (w *Watcher) reset(unused func(watchKey)) {
+	t := &w.session.watches
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w = t.watches[key]; w != nil {
-		return w, false
+	for key := range w.keys {
+		known := t.watches[key]
+		if delete(known.watchers, w); len(known.watchers) == 0 {
+			unused(key)
+		}
 	}
+	clear(w.keys)
+	select {
+	case <-w.Changed:
+	default:
+	}
+}
+
+// note records the watch that a reply shows to be set, or removed.
+func (t *watchTable) note(r *Request, err error) {
+	op := r.ops[0]
+	set := op.Watch && (err == nil || op.Code == wire.OpExists && errors.Is(err, zkconn.ErrNoNode))
+	if !set && op.Code != wire.OpRemoveWatches {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !set {
+		t.fireLocked(watchKey{op.Path, op.Flags == wire.FlagChildWatch}) // someone may have just joined it
+		return
+	}
+	key := watchKey{op.Path, op.Code == wire.OpGetChildren}
 	if t.watches == nil {
-		t.watches = map[watchKey]*Watch{}
+		t.watches = map[watchKey]*watch{}
 	}
-	w = &Watch{Changed: make(chan struct{}), read: make(chan struct{})}
-	t.watches[key] = w
-	return w, true
+	if t.watches[key] == nil {
+		t.watches[key] = &watch{watchers: map[*Watcher]struct{}{}}
+	}
+	if op.Code == wire.OpGetData {
+		t.watches[key].read = r.Results
+	}
+	t.subscribeLocked(r.watcher, key, t.watches[key])
 }
 
-func (t *watchTable) drop(key watchKey) {
+func (t *watchTable) subscribeLocked(w *Watcher, key watchKey, to *watch) {
+	if w.keys == nil {
+		w.keys = map[watchKey]struct{}{}
+	}
+	to.watchers[w], w.keys[key] = struct{}{}, struct{}{}
+}
+
+func (t *watchTable) fire(e wire.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w := t.watches[key]; w != nil {
-		close(w.Changed)
-		delete(t.watches, key)
+	if e.Kind != wire.ChildrenChanged {
+		t.fireLocked(watchKey{e.Path, false})
+	}
+	if e.Kind == wire.ChildrenChanged || e.Kind == wire.Deleted {
+		t.fireLocked(watchKey{e.Path, true})
 	}
 }
 
-func (t *watchTable) fire(event zk.Event) {
-	if event.Type != zk.EventNodeChildrenChanged {
-		t.drop(watchKey{event.Path, false})
-	}
-	if event.Type != zk.EventNodeDataChanged {
-		t.drop(watchKey{event.Path, true})
+func (t *watchTable) fireAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key := range t.watches {
+		t.fireLocked(key)
 	}
 }
 
-// Watch reads a node and watches it. A missing node is ErrNoNode and leaves no watch.
-func (s *Session) Watch(ctx context.Context, path string) (*Watch, error) {
-	key := watchKey{path, false}
-	w, first := s.watches.join(key)
-	for ; !first; w, first = s.watches.join(key) {
-		select {
-		case <-w.read:
-			if w.err == nil {
-				return w, nil
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
+func (t *watchTable) fireLocked(key watchKey) {
+	if known := t.watches[key]; known != nil {
+		for w := range known.watchers {
+			delete(w.keys, key)
+			signal(w.Changed)
+		}
+		if delete(t.watches, key); len(t.watches) == 0 {
+			t.watches = nil // an emptied map would keep its size
 		}
 	}
-	defer close(w.read)
-	w.err = s.read(ctx, func() error {
-		data, stat, _, err := s.conn.GetW(path)
-		if err == nil {
-			w.Data, w.Version = data, stat.Version
-		}
-		return err
-	})
-	if w.err != nil {
-		s.watches.drop(key)
-		return nil, w.err
-	}
-	return w, nil
-}
-
-// WatchChildren lists a directory afresh and watches for a change to the list.
-func (s *Session) WatchChildren(ctx context.Context, dir string) (names []string, stat *Stat, changed <-chan struct{}, err error) {
-	key := watchKey{dir, true}
-	w, _ := s.watches.join(key)
-	err = s.read(ctx, func() (err error) {
-		names, stat, _, err = s.conn.ChildrenW(dir)
-		return err
-	})
-	if err != nil {
-		s.watches.drop(key)
-	}
-	return names, stat, w.Changed, err
 }

@@ -19,6 +19,7 @@ const (
 	OpCheck           Opcode = 13
 	OpMulti           Opcode = 14
 	OpCreate2         Opcode = 15
+	OpRemoveWatches   Opcode = 18
 	OpCreateContainer Opcode = 19
 	OpMultiRead       Opcode = 22
 	OpAuth            Opcode = 100
@@ -31,6 +32,12 @@ const (
 	FlagEphemeral  = 1
 	FlagSequential = 2
 	FlagContainer  = 4
+)
+
+// The flags of OpRemoveWatches.
+const (
+	FlagChildWatch = 1
+	FlagDataWatch  = 2
 )
 
 // AnyVersion makes a change unconditional.
@@ -67,6 +74,8 @@ func (r Record) Op(op Op) Record {
 		return r.Text(op.Data).Int32(op.Version)
 	case OpDelete, OpCheck:
 		return r.Int32(op.Version)
+	case OpRemoveWatches:
+		return r.Int32(op.Flags)
 	case OpSync:
 		return r
 	default:
@@ -91,6 +100,8 @@ func (d *Decoder) Op(code Opcode) (op Op, ok bool) {
 		op.Path, op.Version = d.Text(), d.Int32()
 	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
 		op.Path, op.Watch = d.Text(), d.Bool()
+	case OpRemoveWatches:
+		op.Path, op.Flags = d.Text(), d.Int32()
 	case OpSync:
 		op.Path = d.Text()
 	default:

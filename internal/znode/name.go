@@ -1,11 +1,10 @@
 package znode
 
 import (
-	"crypto/rand"
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"uuid"
 )
 
 // Mode is the access that a node asks for.
@@ -28,6 +27,7 @@ const (
 	Writer Marker = "__WRIT__"
 	Reader Marker = "__READ__"
 	Lease  Marker = "lease-"
+	Latch  Marker = "latch-"
 )
 
 const (
@@ -54,7 +54,7 @@ var markers = [...]struct {
 	word bool
 }{
 	{Mutex, false}, {Writer, false}, {Reader, false}, {kazooWriter, false}, {kazooReader, false},
-	{Lease, true}, {"lock", true}, {"read-", true}, {"write-", true},
+	{Lease, true}, {Latch, true}, {"lock", true}, {"read-", true}, {"write-", true},
 }
 
 // Revocation is the data that asks a node's holder to let go.
@@ -64,67 +64,56 @@ const Revocation = "__REVOKE__"
 const SequenceDigits = 10
 
 const (
-	idPrefix    = "_c_"
-	idBytes     = 36
-	limitPrefix = "-of"
+	idPrefix     = "_c_"
+	idBytes      = 36
+	kazooIDBytes = 32
+	limitPrefix  = "-of"
 )
 
-// NewID returns a random id in the shape of a UUID, as Curator's are.
-func NewID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // documented never to fail
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
-// Prefix returns the name of a new node up to its sequence number. A limit
-// above zero is recorded in the name.
-func Prefix(id string, m Marker, limit int) string {
-	if limit > 0 {
-		id += limitPrefix + strconv.Itoa(limit)
-	}
-	return idPrefix + id + "-" + string(m)
-}
-
-// TwinPrefix is Prefix for the second node that makes a ticket visible to kazoo.
-func TwinPrefix(id string, m Marker) string {
-	if m.Mode() == Shared {
-		return idPrefix + id + string(kazooReader)
-	}
-	return idPrefix + id + string(kazooWriter)
-}
+// NewID returns a UUID of version 7, which tells our nodes from Curator's of version 4.
+func NewID() string { return uuid.NewV7().String() }
 
 // A Node is a child of a lock's directory that contends for the lock.
 type Node struct {
-	Name string
-	Mode Mode
-	// Sequence is the number in the name, without its sign.
+	Name   string
+	Marker Marker
+	// Sequence is the number in the name.
 	Sequence int64
-	// Czxid is the transaction that created the node. It orders worn nodes, and
-	// the caller fills it in for those.
+	// Czxid is the transaction that created the node. It orders a line that has a worn
+	// node, and the caller fills it in for those.
 	Czxid int64
+	Mode  Mode
 }
 
 // Parse reads a child's name. It reports false for a child that is no contender.
 func Parse(name string) (Node, bool) {
-	if len(name) <= SequenceDigits {
-		return Node{}, false
-	}
-	head, digits := name[:len(name)-SequenceDigits], name[len(name)-SequenceDigits:]
-	var sequence int64
-	for i := range len(digits) {
-		if digits[i] < '0' || digits[i] > '9' {
-			return Node{}, false
+	// The server writes an int32 with "%010d", so a sign takes the place of a digit
+	// unless all ten are needed.
+	for _, width := range [...]int{SequenceDigits, SequenceDigits + 1} {
+		if len(name) <= width {
+			break
 		}
-		sequence = sequence*10 + int64(digits[i]-'0')
+		head, number := name[:len(name)-width], name[len(name)-width:]
+		marker, ok := endingMarker(head)
+		if !ok || number[0] == '+' || width > SequenceDigits && (number[0] != '-' || number[1] == '0') {
+			continue
+		}
+		sequence, err := strconv.ParseInt(number, 10, 32)
+		// Path leaves alone the keys that format version 1 took for no contender. So such
+		// a name is one only if it also has an id, or is kazoo's.
+		novel := marker == Latch || number[0] == '-' && -sequence < wornFrom
+		if err == nil && (!novel || hasID(name) || marker.kazoo() && len(head) == kazooIDBytes+len(marker)) {
+			return Node{Name: name, Marker: marker, Mode: marker.Mode(), Sequence: sequence}, true
+		}
 	}
-	marker, ok := endingMarker(head)
-	if unsigned, negative := strings.CutSuffix(head, "-"); !ok && negative && sequence >= wornFrom {
-		marker, ok = endingMarker(unsigned)
-	}
-	if !ok || sequence > 1<<31 {
-		return Node{}, false
-	}
-	return Node{Name: name, Mode: marker.Mode(), Sequence: sequence}, true
+	return Node{}, false
+}
+
+func (m Marker) kazoo() bool { return m == kazooWriter || m == kazooReader }
+
+// hasID takes zk.Lock's ids too, which lack the hyphens.
+func hasID(name string) bool {
+	return strings.HasPrefix(name, idPrefix) && len(name) > len(idPrefix)+kazooIDBytes+SequenceDigits
 }
 
 func endingMarker(head string) (Marker, bool) {
@@ -148,22 +137,34 @@ func (n Node) ID() string {
 
 // Limit returns the semaphore limit that the name records, or 0.
 func (n Node) Limit() int {
-	rest, ok := strings.CutPrefix(n.Name, idPrefix+n.ID()+limitPrefix)
-	if !ok {
-		return 0
-	}
-	digits, _, _ := strings.Cut(rest, "-")
+	digits, _, _ := strings.Cut(n.afterLimitPrefix(), "-")
 	limit, _ := strconv.Atoi(digits) // a name that records none gives 0
 	return limit
 }
 
-// Contenders parses the children of a directory and drops the unrelated ones.
-func Contenders(children []string) []Node {
-	nodes := make([]Node, 0, len(children))
-	for _, name := range children {
-		if node, ok := Parse(name); ok {
-			nodes = append(nodes, node)
-		}
+func (n Node) afterLimitPrefix() string {
+	if len(n.ID()) == len(n.Name) {
+		return ""
 	}
-	return nodes
+	if rest, ok := strings.CutPrefix(n.Name[len(idPrefix)+idBytes:], limitPrefix); ok {
+		return rest
+	}
+	return ""
 }
+
+// HasMovingLimit reports whether the node is a lease under a limit that is kept elsewhere.
+func (n Node) HasMovingLimit() bool {
+	return strings.HasPrefix(n.afterLimitPrefix(), "0-")
+}
+
+// MayDowngrade reports whether the node may leave a reader behind in its own place in
+// line, as a writer of Curator's does. No other node ever arrives ahead of an older one.
+func (n Node) MayDowngrade() bool {
+	const versionAt = 14
+	id := n.ID()
+	return n.Marker == Writer && (len(id) != idBytes || id[versionAt] == '4')
+}
+
+// IsRevocation reports whether a node's data asks its holder to let go. It looks at
+// the version too, since an owner may have any name.
+func IsRevocation(data string, version int32) bool { return version > 0 && data == Revocation }

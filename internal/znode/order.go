@@ -2,58 +2,55 @@ package znode
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
-// wornFrom is where sequence numbers stop being trusted. The server's counter
-// sticks at 2^31-1, and creates that overlap there get numbers from -2^31
-// upwards, so without their sign all such numbers lie just around 2^31.
+// wornFrom is where sequence numbers stop being trusted. The server's counter sticks
+// at 2^31-1, and creates that overlap there get numbers from -2^31 upwards. That of
+// ZooKeeper 3.5 wraps, and goes through all the negative numbers.
 const wornFrom = 1<<31 - 1<<16
 
-// Worn reports whether the node's number is too near the end of the server's
-// counter to give its place in line.
-func (n Node) Worn() bool { return n.Sequence >= wornFrom }
+// Worn reports whether the node's number fails to give its place in line.
+func (n Node) Worn() bool { return n.Sequence >= wornFrom || n.Sequence < 0 }
 
 // Compare orders nodes by arrival.
 func Compare(a, b Node) int {
-	order := cmp.Compare(a.Sequence, b.Sequence)
-	if a.Worn() && b.Worn() {
-		order = cmp.Compare(a.Czxid, b.Czxid)
+	// Within one write, worn nodes go by their ids, which zklock gives out in order.
+	place := func(n Node) int64 {
+		if n.Worn() {
+			return wornFrom
+		}
+		return n.Sequence
 	}
-	if order != 0 {
+	if order := cmp.Or(cmp.Compare(a.Czxid, b.Czxid), cmp.Compare(place(a), place(b))); order != 0 {
 		return order
 	}
 	return strings.Compare(a.Name, b.Name)
 }
 
-// Conflict reports whether two modes stand in each other's way. Permits do, but
-// it takes as many of them as the limit to block one.
-func Conflict(a, b Mode) bool { return a != Shared || b != Shared }
-
-// Blocker returns the nearest of the nodes that keep self waiting, or false if
-// it is self's turn. limit is a semaphore's, and 0 for any other lock.
-func Blocker(self Node, others []Node, limit int) (nearest Node, blocked bool) {
-	ahead := 0
-	for _, other := range others {
-		if Conflict(self.Mode, other.Mode) && Compare(other, self) < 0 {
-			if ahead == 0 || Compare(other, nearest) > 0 {
-				nearest = other
-			}
-			ahead++
+// Contenders parses the children of a directory, drops the unrelated ones, and orders
+// the rest. If any is worn, the caller must fill in every Czxid and sort them again.
+func Contenders(children []string) (nodes []Node, worn bool) {
+	nodes = make([]Node, 0, len(children))
+	for _, name := range children {
+		if node, ok := Parse(name); ok {
+			nodes, worn = append(nodes, node), worn || node.Worn()
 		}
 	}
-	return nearest, ahead >= max(limit, 1)
+	slices.SortFunc(nodes, Compare)
+	return nodes, worn
 }
 
-// EstablishedLimit returns the limit of the oldest node that records one, or 0.
-// The oldest decides, so that a newcomer who disagrees fails alone.
-func EstablishedLimit(nodes []Node) int {
-	var oldest Node
-	limit := 0
-	for _, node := range nodes {
-		if l := node.Limit(); l > 0 && (limit == 0 || Compare(node, oldest) < 0) {
-			oldest, limit = node, l
-		}
+// Find returns where the nodes with the given names, which came from one write, start
+// in an ordered line. It reports false unless all are there.
+func Find(line []Node, names []string) (at int, found bool) {
+	first, _ := Parse(names[0])
+	if len(line) > 0 && line[0].Czxid != 0 {
+		at = slices.IndexFunc(line, func(n Node) bool { return n.ID() == first.ID() })
+	} else {
+		at, _ = slices.BinarySearchFunc(line, first, Compare)
 	}
-	return limit
+	end := at + len(names)
+	return at, at >= 0 && end <= len(line) && line[at].ID() == first.ID() && line[end-1].ID() == first.ID()
 }

@@ -1,4 +1,4 @@
-package session
+package zkconn
 
 import (
 	"errors"
@@ -19,6 +19,10 @@ const defaultPort = "2181"
 var (
 	schemePattern = regexp.MustCompile(`(?i)\b(zk|zookeeper)://`)
 	hostPattern   = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*$`)
+	// foreignSyntax matches what follows a path in other tools' addresses: more
+	// servers, parameters, a fragment, a quote or an unexpanded variable. Taken for a
+	// chroot, it would put this client's locks where no other looks.
+	foreignSyntax = regexp.MustCompile("[;|?&#=\"'`\\\\<>(){}\\[\\]$，；]|:(?:[0-9]+(?:/|$)|/|$)")
 )
 
 // ParseServers reads a connect string into host:port pairs and a chroot.
@@ -37,6 +41,10 @@ func ParseServers(text string) (servers []string, chroot string, err error) {
 	}
 	if strings.ContainsFunc(chroot, separator) {
 		return nil, "", fmt.Errorf("chroot %q holds a comma or a space: a chroot goes once, after the last server", chroot)
+	}
+	if foreign := foreignSyntax.FindString(chroot); foreign != "" {
+		return nil, "", fmt.Errorf("chroot %.100q holds %q, which looks like another tool's address syntax: "+
+			"put commas between servers, and only a path after the last", chroot, foreign)
 	}
 	if chroot != "" {
 		if err := znode.CheckPath("", chroot); err != nil {
@@ -62,9 +70,8 @@ func separator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 
 func parseServer(text string) (string, error) {
 	host, port := text, defaultPort
-	colon := strings.LastIndexByte(text, ':')
-	if colon > strings.LastIndexByte(text, ']') {
-		host, port = text[:colon], text[colon+1:]
+	if before, after, found := strings.CutLast(text, ":"); found && !strings.Contains(after, "]") {
+		host, port = before, after
 	}
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	if strings.Contains(host, ":") && !strings.HasPrefix(host, "[") && isIP(text) {

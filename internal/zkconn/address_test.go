@@ -1,4 +1,4 @@
-package session
+package zkconn
 
 import (
 	"strings"
@@ -35,6 +35,8 @@ func TestBadConnectStringsNameTheCause(t *testing.T) {
 		"zk1,2181": "host name", "${ZK_HOSTS}": "host name", "[::1:2181": "host name", "10.0.0.256": "host name",
 		"::1:2181": "ambiguous", "http://zk1": "scheme", "zk1/kafka,zk2/kafka": "once, after the last server",
 		"zk1/a//b": "doubled slash", "zk1/..": "relative", "zk://app:hunter2@zk1": "WithDigestAuth",
+		"zk:2181/shop;zk:2181/shop": "another tool", "zk/shop?timeout=5": "another tool", "zk/shop#x": "another tool",
+		"zk/shop|zk2/shop": "another tool", "zk/shop:2181": "another tool", "zk/${ENV}": "another tool", "zk:2181:/hbase": "host name",
 	} {
 		_, _, err := ParseServers(text)
 		require.ErrorContains(t, err, cause, "%q", text)

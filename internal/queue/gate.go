@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/zklock/zklock/internal/session"
+	"github.com/zklock/zklock/internal/wire"
+	"github.com/zklock/zklock/internal/znode"
+)
+
+// A pass is a ticket's way through its Spec.Gate.
+type pass struct {
+	call *Call   // in the gate's line; nil if none is needed, or no longer
+	err  error   // from joining that
+	left *ticket // the gate's ticket, if the end of call made it leave
+}
+
+// joinGateLocked gives a drawn ticket its place at the gate, if it needs one.
+func (t *ticket) joinGateLocked() {
+	if spec := t.spec; spec.Gate != "" && (spec.KeepGate || t.line.gated) && t.pass.call == nil {
+		// Those who only pass through can do so together.
+		mutex := &Spec{Marker: znode.Mutex, Rule: znode.Exclusion{}, Owner: spec.Owner, Root: spec.Root, Together: !spec.KeepGate}
+		t.pass.call, t.pass.err = t.line.queue.Join(spec.Gate, mutex, Patient)
+	}
+}
+
+// awaitGate waits until a drawn ticket may create its nodes.
+func (t *ticket) awaitGate() error {
+	t.line.mu.Lock()
+	p := t.pass
+	t.line.mu.Unlock()
+	if p.call == nil {
+		return p.err
+	}
+	select {
+	case <-p.call.done:
+		return p.call.err
+	case <-t.wanted.Done():
+		return t.wanted.Err()
+	}
+}
+
+// passesWithLocked reports whether t's nodes may be created together with head's.
+func (t *ticket) passesWithLocked(head *ticket) bool {
+	if t.pass.call == nil || head.pass.call == nil {
+		return t.pass.call == head.pass.call && t.pass.err == nil && t.spec.Gate == head.spec.Gate
+	}
+	select {
+	case <-t.pass.call.done:
+		return t.pass.call.err == nil
+	default:
+		return false
+	}
+}
+
+// skipGateLocked returns operations that succeed only if the gate's directory is missing,
+// or nil if the ticket needs none. Nobody is at the gate then, so a write that has them
+// is as good as one made while holding it.
+func (t *ticket) skipGateLocked() []wire.Op {
+	if t.spec.Gate == "" || t.pass.call != nil {
+		return nil
+	}
+	return []wire.Op{session.Create(t.spec.Gate, ""), session.Delete(t.spec.Gate)}
+}
+
+func (t *ticket) leaveGateLocked() {
+	if c := t.pass.call; c != nil {
+		t.pass = pass{left: c.leave()}
+	}
+}
+
+func (t *ticket) gateNodeGone() <-chan struct{} {
+	t.line.mu.Lock()
+	defer t.line.mu.Unlock()
+	if t.pass.left == nil {
+		return nil
+	}
+	return t.pass.left.gone
+}
+
+// awaitGateNode lets the ticket's release wait for its node at the gate as well.
+func (t *ticket) awaitGateNode() {
+	if t.spec.Gate == "" {
+		return
+	}
+	if gone := t.gateNodeGone(); gone != nil {
+		<-gone
+	}
+}
+
+// awaitGateOpen waits a while for the node at the gate to go. Until it has, others
+// take the call for a waiter.
+func (c *Call) awaitGateOpen(ctx context.Context) {
+	if gone := c.ticket.gateNodeGone(); gone != nil {
+		select {
+		case <-gone:
+		case <-ctx.Done():
+		case <-time.After(releaseWait):
+		}
+	}
+}
+
+// AtGate reports whether the call waits for others at its gate.
+func (c *Call) AtGate() bool {
+	l := c.line
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := c.ticket
+	if t == nil {
+		t = l.headLocked()
+	}
+	if c.place == nil || t == nil || t.pass.call == nil {
+		return false
+	}
+	at := t.pass.call
+	at.line.mu.Lock()
+	defer at.line.mu.Unlock()
+	return at.place != nil && at.line.waitsForOthersLocked(at)
+}

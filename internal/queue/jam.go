@@ -1,0 +1,95 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zklock/zklock/internal/znode"
+)
+
+// In a jam, tickets belong to no call. All calls gather, the client keeps its place in
+// the server's line for as long as any does, and a turn serves them in order.
+
+// lookAhead is how many calls are searched for one whose ticket would serve more of them.
+const lookAhead = 64
+
+func (l *line) noteLookLocked(t *ticket, holder znode.Node, ahead int) {
+	if l.queue.TakeTurns {
+		l.traffic.look(time.Now(), holder.Sequence, ahead, t.session.WriteTime())
+	}
+}
+
+func (l *line) noteTurnLocked(t *ticket) {
+	if l.queue.TakeTurns {
+		// A later ticket has at least one call, and only whether several wait counts.
+		waiting := t.calls.Len() + l.gathering.Len()
+		if !l.jammed {
+			waiting += len(l.upToLocked(contending))
+		}
+		l.traffic.beginTurn(t.began, waiting, t.session.WriteTime())
+		l.settleJamLocked()
+	}
+}
+
+// settleJamLocked moves the calls when a jam has begun or ended.
+func (l *line) settleJamLocked() {
+	if l.traffic.until.IsZero() && !l.jammed {
+		return
+	}
+	was := l.jammed
+	if l.jammed = l.traffic.jammed(time.Now()); !l.jammed {
+		l.traffic.until = time.Time{}
+	}
+	switch {
+	case l.jammed && !was:
+		l.regatherLocked(l.tickets)
+	case was && !l.jammed:
+		for _, t := range slices.Clone(l.tickets) {
+			for t.timed = true; !t.closed && l.gathering.Len() > 0; {
+				c := callAt(l.gathering.Front())
+				if !t.spec.covers(c.spec) || c.spec.Sharing != ShareAlways && (t.phase >= holding || t.busyLocked()) {
+					break
+				}
+				c.moveLocked(t, t.calls.PushBack)
+			}
+			t.serveLocked()
+		}
+		l.gathered = true
+	}
+}
+
+// takeTurnsLocked keeps as many tickets waiting as the calls that gather can use.
+func (l *line) takeTurnsLocked() {
+	serving := false
+	if last := len(l.tickets) - len(l.upToLocked(contending)) - 1; last >= 0 {
+		t := l.tickets[last]
+		t.serveLocked()
+		serving = !t.closed && t.spec.Width == 0 && (t.holders > 0 && !t.together || t.nextLocked() != nil)
+	}
+	for {
+		waiting, want := l.upToLocked(contending), 0
+		if l.gathering.Len() > 0 {
+			want = min(max(callAt(l.gathering.Front()).spec.Width, 1), l.gathering.Len())
+		}
+		switch {
+		case len(waiting) > want:
+			l.newestLocked().becomeLeavingLocked()
+		case len(waiting) < want && !serving:
+			l.drawLocked(l.widestLocked())
+		default:
+			return
+		}
+	}
+}
+
+// widestLocked returns the first call that gathers, or one close behind whose ticket
+// would serve that too.
+func (l *line) widestLocked() *Call {
+	first := callAt(l.gathering.Front())
+	for e, n := l.gathering.Front(), 0; e != nil && n < lookAhead && first.spec.Cover != ""; e, n = e.Next(), n+1 {
+		if c := callAt(e); c.spec.Marker == first.spec.Cover && c.spec.covers(first.spec) {
+			return c
+		}
+	}
+	return first
+}
