@@ -2,6 +2,7 @@ package connect
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,4 +87,18 @@ func TestOutageOfDNSCostsNoLock(t *testing.T) {
 
 	events.until(t, zklock.StateReconnected)
 	require.NoError(t, held.Unlock())
+}
+
+func TestSlowLookUpsAreNoOutage(t *testing.T) {
+	needServer(t)
+	live := newRelay(t, 31, 0)
+	var servers []string
+	for i := range 3 {
+		name := fmt.Sprint(slowPrefix, i, ".test")
+		dns.set(name, live.Addr())
+		servers = append(servers, fmt.Sprintf("%s:%d", name, live.Port()))
+	}
+	client, err := zklock.Connect(testbed.Context(t, 4*slowLookUp), strings.Join(servers, ","))
+	require.NoError(t, err)
+	require.NoError(t, client.Close())
 }

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
@@ -15,6 +17,9 @@ import (
 type zone struct {
 	records sync.Map // fully qualified name → []netip.Addr
 }
+
+// A name that starts with slowPrefix takes slowLookUp to resolve.
+const slowPrefix, slowLookUp = "slow-", 2500 * time.Millisecond
 
 // dns answers every look-up in this package, so that none leaves the process.
 var dns zone
@@ -51,6 +56,9 @@ func (z *zone) answer(conn net.Conn) error {
 	}
 
 	question := message.Questions[0]
+	if strings.HasPrefix(question.Name.String(), slowPrefix) {
+		time.Sleep(slowLookUp)
+	}
 	record, _ := z.records.Load(question.Name.String())
 	addresses, _ := record.([]netip.Addr)
 	message.Response, message.Authoritative = true, true
