@@ -17,11 +17,15 @@ import (
 const maxSpanPaths = 16
 
 func lockAttributes(lock zklock.LockInfo) []attribute.KeyValue {
-	return []attribute.KeyValue{
+	attrs := []attribute.KeyValue{
 		attribute.String("zklock.kind", string(lock.Kind)),
 		attribute.String("zklock.mode", lock.Mode.String()),
 		attribute.Bool("zklock.try", lock.Try),
 	}
+	if lock.Name != "" {
+		attrs = append(attrs, attribute.String("zklock.name", exportable(lock.Name)))
+	}
+	return attrs
 }
 
 func metricAttributes(lock zklock.LockInfo, err error) metric.MeasurementOption {
@@ -33,16 +37,20 @@ func metricAttributes(lock zklock.LockInfo, err error) metric.MeasurementOption 
 }
 
 func spanAttributes(lock zklock.LockInfo) trace.SpanStartOption {
-	// A call that is about to be refused may have any bytes as its path, and OTLP carries only UTF-8.
 	paths := make([]string, min(len(lock.Paths), maxSpanPaths))
 	for i := range paths {
-		path := lock.Paths[i]
-		paths[i] = strings.ToValidUTF8(path[:min(len(path), zklock.MaxPathBytes)], "\uFFFD")
+		paths[i] = exportable(lock.Paths[i])
 	}
 	return trace.WithAttributes(append(lockAttributes(lock),
 		attribute.StringSlice("zklock.paths", paths),
 		attribute.Int("zklock.path.count", len(lock.Paths)),
 	)...)
+}
+
+// exportable cuts and mends a path or a name. A call that is about to be refused may have any bytes
+// there, and OTLP carries only UTF-8.
+func exportable(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), zklock.MaxPathBytes)], "\uFFFD")
 }
 
 // tokenAttribute is text because tokens pass 2^53, where viewers written in JavaScript round numbers.
@@ -63,6 +71,8 @@ var errorTypes = []struct {
 	{zklock.ErrInvalidPath, "invalid_path"},
 	{zklock.ErrPermission, "permission"},
 	{zklock.ErrLimitMismatch, "limit_mismatch"},
+	{zklock.ErrInvalidLimit, "invalid_limit"},
+	{zklock.ErrIncompatible, "incompatible"},
 	{zklock.ErrTooLarge, "too_large"},
 	{context.DeadlineExceeded, "timeout"},
 	{context.Canceled, "canceled"},

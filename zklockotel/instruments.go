@@ -8,9 +8,9 @@ import (
 )
 
 type instruments struct {
-	waitDuration, holdDuration metric.Float64Histogram
-	waiters                    metric.Int64UpDownCounter
-	losses, reconnects         metric.Int64Counter
+	waitDuration, holdDuration      metric.Float64Histogram
+	waiters, holders                metric.Int64UpDownCounter
+	losses, revocations, reconnects metric.Int64Counter
 }
 
 func newInstruments(meter metric.Meter) (instruments, error) {
@@ -19,7 +19,7 @@ func newInstruments(meter metric.Meter) (instruments, error) {
 		0.0001, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 	var in instruments
-	var errs [5]error
+	var errs [7]error
 	in.waitDuration, errs[0] = meter.Float64Histogram("zklock.wait.duration", metric.WithUnit("s"), buckets,
 		metric.WithDescription("Time from a call to lock until it is granted or gives up."))
 	in.holdDuration, errs[1] = meter.Float64Histogram("zklock.hold.duration", metric.WithUnit("s"), buckets,
@@ -30,6 +30,10 @@ func newInstruments(meter metric.Meter) (instruments, error) {
 		metric.WithDescription("Holds that ended before Unlock."))
 	in.reconnects, errs[4] = meter.Int64Counter("zklock.reconnects", metric.WithUnit("{reconnect}"),
 		metric.WithDescription("Connections to ZooKeeper made again after a break."))
+	in.holders, errs[5] = meter.Int64UpDownCounter("zklock.holders", metric.WithUnit("{holder}"),
+		metric.WithDescription("Holds that have been granted and not yet unlocked."))
+	in.revocations, errs[6] = meter.Int64Counter("zklock.revocations", metric.WithUnit("{revocation}"),
+		metric.WithDescription("Holds that were asked to let go."))
 	if err := errors.Join(errs[:]...); err != nil {
 		return instruments{}, fmt.Errorf("zklockotel: create instruments: %w", err)
 	}

@@ -3,8 +3,9 @@
 // Each call to lock gives a span zklock.wait, and each grant a span zklock.hold. Both are children
 // of the caller's span, and work done with the hold's context is a child of zklock.hold.
 //
-// The metrics are zklock.wait.duration, zklock.hold.duration, zklock.waiters, zklock.losses and
-// zklock.reconnects. Lock paths are unbounded, so they are attributes of spans and never of metrics.
+// The metrics are zklock.wait.duration, zklock.hold.duration, zklock.waiters, zklock.holders,
+// zklock.losses, zklock.revocations and zklock.reconnects. Lock paths are unbounded, so they are
+// attributes of spans and never of metrics. To tell locks apart in metrics, use [zklock.WithName].
 package zklockotel
 
 import (
@@ -65,6 +66,7 @@ func NewObserver(opts ...Option) (zklock.Observer, error) {
 		GaveUp:     o.endWait,
 		Granted:    o.granted,
 		Lost:       o.lost,
+		Revoked:    o.revoked,
 		Released:   o.released,
 		Connection: o.connection,
 	}, nil
@@ -107,6 +109,7 @@ func (o *observer) endWait(ctx context.Context, lock zklock.LockInfo, waited tim
 
 func (o *observer) granted(ctx context.Context, lock zklock.LockInfo, waited time.Duration, token int64) context.Context {
 	o.endWait(ctx, lock, waited, nil)
+	o.holders.Add(ctx, 1, metricAttributes(lock, nil))
 	ctx, span := o.tracer.Start(ctx, "zklock.hold", spanAttributes(lock), trace.WithAttributes(tokenAttribute(token)))
 	return context.WithValue(ctx, spanKey{o}, span)
 }
@@ -117,7 +120,13 @@ func (o *observer) lost(ctx context.Context, lock zklock.LockInfo, err error) {
 	o.losses.Add(ctx, 1, metricAttributes(lock, err))
 }
 
+func (o *observer) revoked(ctx context.Context, lock zklock.LockInfo) {
+	o.span(ctx).AddEvent("zklock.revoked")
+	o.revocations.Add(ctx, 1, metricAttributes(lock, nil))
+}
+
 func (o *observer) released(ctx context.Context, lock zklock.LockInfo, held time.Duration, err error) {
+	o.holders.Add(ctx, -1, metricAttributes(lock, nil))
 	o.holdDuration.Record(ctx, held.Seconds(), metricAttributes(lock, err))
 	span := o.span(ctx)
 	markFailure(span, err)

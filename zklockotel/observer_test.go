@@ -143,6 +143,7 @@ func TestWaitAndHold(t *testing.T) {
 		tel.assertOnly("zklock.wait.duration", mutexLabels, 2)
 		tel.assertOnly("zklock.hold.duration", mutexLabels, 3)
 		assert.Empty(t, tel.metric("zklock.losses"))
+		assert.Empty(t, tel.metric("zklock.revocations"))
 		assert.Empty(t, tel.metric("zklock.reconnects"))
 
 		wait, hold := tel.spans("zklock.wait", 1)[0], tel.spans("zklock.hold", 1)[0]
@@ -193,6 +194,60 @@ func TestLoss(t *testing.T) {
 		require.Len(t, hold.Events, 1)
 		assert.Equal(t, "zklock.lost", hold.Events[0].Name)
 		assert.Contains(t, tel.metric("zklock.hold.duration"), "error.type=lost,"+mutexLabels)
+	})
+}
+
+func TestHoldersAreCountedUntilUnlock(t *testing.T) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
+		kept, lost := lock(t.Context(), t, client.Mutex("/a")), lock(t.Context(), t, client.Mutex("/b"))
+		_, err := client.Mutex("/a").TryLock(t.Context())
+		require.ErrorIs(t, err, zklock.ErrLocked)
+		fake.Lose("/b")
+		tel.assertOnly("zklock.holders", mutexLabels, 2)
+
+		require.ErrorIs(t, lost.Unlock(), zklock.ErrLost)
+		require.ErrorIs(t, lost.Unlock(), zklock.ErrUnlocked)
+		tel.assertOnly("zklock.holders", mutexLabels, 1)
+		require.NoError(t, kept.Unlock())
+		tel.assertOnly("zklock.holders", mutexLabels, 0)
+	})
+}
+
+func TestRevocation(t *testing.T) {
+	observe(t, func(t *testing.T, tel *telemetry, fake *zklockfake.Fake, client *zklock.Client) {
+		held := lock(t.Context(), t, client.Mutex("/a"))
+		require.NoError(t, fake.Client().Revoke(t.Context(), "/a"))
+		<-held.Revoked()
+		synctest.Wait()
+		tel.assertOnly("zklock.revocations", mutexLabels, 1)
+
+		require.NoError(t, held.Unlock())
+		hold := tel.spans("zklock.hold", 1)[0]
+		assert.Equal(t, codes.Unset, hold.Status.Code, "a revocation is no failure")
+		require.Len(t, hold.Events, 1)
+		assert.Equal(t, "zklock.revoked", hold.Events[0].Name)
+		assert.Empty(t, tel.metric("zklock.losses"))
+	})
+}
+
+func TestNameGathersPathsIntoOneSeries(t *testing.T) {
+	observe(t, func(t *testing.T, tel *telemetry, _ *zklockfake.Fake, client *zklock.Client) {
+		first := lock(t.Context(), t, client.Mutex("/stock/1", zklock.WithName("stock")))
+		defer lock(t.Context(), t, client.Mutex("/stock/2", zklock.WithName("stock"))).Unlock()
+		defer lock(t.Context(), t, client.Election("/leader", zklock.WithName("scheduler"))).Unlock()
+		defer lock(t.Context(), t, client.Mutex("/other")).Unlock()
+
+		const stockLabels = "zklock.kind=mutex,zklock.mode=exclusive,zklock.name=stock,zklock.try=false"
+		assert.Equal(t, map[string]float64{
+			stockLabels: 2,
+			mutexLabels: 1,
+			"zklock.kind=election,zklock.mode=exclusive,zklock.name=scheduler,zklock.try=false": 1,
+		}, tel.metric("zklock.holders"))
+
+		require.NoError(t, first.Unlock())
+		tel.assertOnly("zklock.hold.duration", stockLabels, 0)
+		assert.Contains(t, tel.metric("zklock.wait.duration"), stockLabels)
+		assert.Contains(t, tel.spans("zklock.hold", 1)[0].Attributes, attribute.String("zklock.name", "stock"))
 	})
 }
 
@@ -272,11 +327,13 @@ func TestRefusedPathsCanBeExported(t *testing.T) {
 
 func TestErrorTypeNamesTheCause(t *testing.T) {
 	for want, err := range map[string]error{
-		"unavailable": errors.Join(context.DeadlineExceeded, zklock.ErrUnavailable),
-		"closed":      errors.Join(zklock.ErrLost, zklock.ErrClosed),
-		"permission":  fmt.Errorf("/a: %w", zklock.ErrPermission),
-		"canceled":    context.Canceled,
-		"_OTHER":      errors.New("text that must not become a label"),
+		"unavailable":   errors.Join(context.DeadlineExceeded, zklock.ErrUnavailable),
+		"closed":        errors.Join(zklock.ErrLost, zklock.ErrClosed),
+		"permission":    fmt.Errorf("/a: %w", zklock.ErrPermission),
+		"incompatible":  zklock.ErrIncompatible,
+		"invalid_limit": zklock.ErrInvalidLimit,
+		"canceled":      context.Canceled,
+		"_OTHER":        errors.New("text that must not become a label"),
 	} {
 		tel := newTelemetry(t)
 		info := zklock.LockInfo{Kind: zklock.KindMutex, Mode: zklock.ModeExclusive}
