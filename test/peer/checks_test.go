@@ -1,26 +1,23 @@
 package peer
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
-const (
-	// patience bounds every wait for something that must happen.
-	patience = time.Minute
-	// standstill is how long a queued contender is watched to see that it stays out.
-	standstill = 100 * time.Millisecond
-)
-
-var paths atomic.Int64
+// standstill is how long a queued contender is watched to see that it stays out.
+const standstill = 100 * time.Millisecond
 
 // newPath marks t as parallel and returns a lock path that no other test uses.
 func newPath(t *testing.T) string {
@@ -29,14 +26,14 @@ func newPath(t *testing.T) string {
 		t.Skip("needs a ZooKeeper server")
 	}
 	t.Parallel()
-	return fmt.Sprintf("/peers-%d", paths.Add(1))
+	return testbed.NewPath()
 }
 
 // held returns a contender that holds path.
 func held(t *testing.T, r recipe, path string) lock {
 	t.Helper()
 	l := r.open(t, path)
-	require.NoError(t, await(t, start(l)), r.name)
+	require.NoError(t, start(t, l).Result(), r.name)
 	return l
 }
 
@@ -48,82 +45,47 @@ func as[T any](t *testing.T, v any) T {
 	return typed
 }
 
-// start acquires l in the background.
-func start(l lock) <-chan error {
-	entered := make(chan error, 1)
-	go func() { entered <- l.acquire() }()
-	return entered
-}
-
-func await[T any](t *testing.T, c <-chan T) T {
-	t.Helper()
-	select {
-	case v := <-c:
-		return v
-	case <-time.After(patience):
-		require.FailNow(t, "still waiting")
-		panic("unreachable")
-	}
-}
-
-// A waiter is a contender that has a node in the queue and does not hold the lock.
+// A waiter is a contender that is acquiring in the background.
 type waiter struct {
 	lock
-	name    string
-	entered <-chan error
+	*testbed.Waiter
+}
+
+func start(t *testing.T, l lock) waiter {
+	return waiter{l, testbed.Start(t.Context(), t, func(ctx context.Context) (*zklock.Hold, error) { return nil, l.acquire(ctx) })}
 }
 
 // queued starts a contender for path and requires that it queues and stays out.
 func queued(t *testing.T, r recipe, path string) waiter {
 	t.Helper()
-	before, err := ephemerals(path)
-	require.NoError(t, err)
-	l := r.open(t, path)
-	w := waiter{l, r.name, start(l)}
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		now, err := ephemerals(path)
-		require.NoError(c, err)
-		assert.Greater(c, now, before)
-	}, patience, 5*time.Millisecond, "%s made no node", r.name)
+	tree := server.Tree(t)
+	defer tree.Close()
+	before := tree.Ephemerals(items(path)...)
+	w := start(t, r.open(t, path))
+	testbed.Await(t, "a node of "+r.name, func() bool {
+		isNew := func(node string) bool { return !slices.Contains(before, node) }
+		return testbed.Closed(w.Done) || slices.ContainsFunc(tree.Ephemerals(items(path)...), isNew)
+	})
 	w.staysOut(t)
 	return w
 }
 
 func (w waiter) staysOut(t *testing.T) {
 	t.Helper()
-	select {
-	case err := <-w.entered:
-		require.FailNow(t, w.name+" did not wait", "its error: %v", err)
-	case <-time.After(standstill):
-	}
+	testbed.StaysOut(t, standstill, w.Waiter)
 }
 
 func (w waiter) entersAndLeaves(t *testing.T) {
 	t.Helper()
-	require.NoError(t, await(t, w.entered), w.name)
-	require.NoError(t, w.release(), w.name)
+	require.NoError(t, w.Result())
+	require.NoError(t, w.release())
 }
 
-// ephemerals counts the ephemeral nodes at and below path.
-func ephemerals(path string) (int, error) {
-	children, stat, err := conn.Children(path)
-	switch {
-	case errors.Is(err, zk.ErrNoNode):
-		return 0, nil
-	case err != nil:
-		return 0, err
-	case stat.EphemeralOwner != 0:
-		return 1, nil
-	}
-	total := 0
-	for _, child := range children {
-		n, err := ephemerals(path + "/" + child)
-		if err != nil {
-			return 0, err
-		}
-		total += n
-	}
-	return total, nil
+func contenders(t *testing.T, path string) []zklock.Contender {
+	t.Helper()
+	line, err := client.Contenders(t.Context(), path)
+	require.NoError(t, err)
+	return line
 }
 
 // requireWaitsFor shows that second stays out while first holds path, and enters afterwards.
@@ -156,29 +118,49 @@ func contend(t *testing.T, workers ...worker) {
 	const turns = 10
 	var behind atomic.Int64
 	behind.Store(int64(len(workers)))
-	group, failed := errgroup.WithContext(t.Context())
+	// kazoo 2.8.0's reader enters only while no writer queues, so beside it those ahead slow down.
+	makeRoom := slices.ContainsFunc(workers, func(w worker) bool { _, ok := w.lock.(requeueing); return ok })
+	group, ctx := errgroup.WithContext(testbed.Context(t, testbed.Patience))
 	for _, w := range workers {
 		group.Go(func() error {
-			for turn := 1; behind.Load() > 0 && failed.Err() == nil; turn++ {
-				if err := w.acquire(); err != nil {
-					return err
-				}
-				w.work()
-				if err := w.release(); err != nil {
+			for turn := 1; behind.Load() > 0; turn++ {
+				if err := errors.Join(ctx.Err(), w.turn(ctx)); err != nil {
 					return err
 				}
 				if turn == turns {
 					behind.Add(-1)
 				}
-				// Those ahead slow down, since kazoo 2.8.0's reader enters only while no writer queues.
-				time.Sleep(time.Duration(turn-turns) * pause)
+				if makeRoom {
+					time.Sleep(time.Duration(turn-turns) * pause)
+				}
 			}
 			return nil
 		})
 	}
-	done := make(chan error, 1)
-	go func() { done <- group.Wait() }()
-	require.NoError(t, await(t, done))
+	require.NoError(t, group.Wait())
+}
+
+func (w worker) turn(ctx context.Context) error {
+	if err := w.acquire(ctx); err != nil {
+		return err
+	}
+	w.work()
+	return w.release()
+}
+
+// A pool is what a semaphore guards. It fails the test if more than limit permits are in use.
+type pool struct {
+	limit int
+	inUse atomic.Int64
+}
+
+func (p *pool) worker(t *testing.T, r recipe, path string, permits int64) worker {
+	t.Helper()
+	return worker{r.open(t, path), func() {
+		assert.LessOrEqual(t, p.inUse.Add(permits), int64(p.limit))
+		time.Sleep(3 * pause)
+		p.inUse.Add(-permits)
+	}}
 }
 
 // A counter is right only if a lock guards it: it pauses between each read and what follows.
@@ -207,8 +189,8 @@ func (c *counter) readTwice() {
 func (c *counter) worker(t *testing.T, r recipe, path string) worker {
 	t.Helper()
 	l := r.open(t, path)
-	if r.name == kazooReader.name {
-		l = requeueing{as[handle](t, l)} // See TestKazooReadLockWaitsForLaterWriters.
+	if r.name == kazooReader.name && kazoo.before("2.9") {
+		l = requeueing{as[handle](t, l)} // See TestKazooReadLockAndALaterWriter.
 	}
 	if r.shared {
 		return worker{l, c.readTwice}

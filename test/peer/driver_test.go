@@ -2,24 +2,34 @@ package peer
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/mod/semver"
+
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // A driver is a program from testdata that takes another library's locks on request.
 //
-// A request is the line "HANDLE VERB ARG...". Its reply, once the verb has finished, is "HANDLE ok"
-// or "HANDLE REASON". A handle names one lock and has one request at a time; different handles run
-// concurrently. The program ends when its input does.
+// A request is the line "HANDLE VERB ARG...". Its reply, once the verb has finished, is
+// "HANDLE ok ANSWER" or "HANDLE REASON". A handle names one lock and has one request at a time;
+// different handles run concurrently. The program ends when its input does.
 type driver struct {
+	version  string // of the library
 	cmd      *exec.Cmd
 	requests io.WriteCloser
 	exited   chan struct{}
@@ -35,7 +45,7 @@ func startCurator(servers string) (*driver, error) {
 		"curator-client", "curator-framework", "curator-recipes", "guava",
 		"slf4j-api", "slf4j-nop", "zookeeper", "zookeeper-jute",
 	} {
-		classPath = append(classPath, "/usr/share/java/"+jar+".jar")
+		classPath = append(classPath, filepath.Join(cmp.Or(os.Getenv("CURATOR_JARS"), "/usr/share/java"), jar+".jar"))
 	}
 	return startDriver("default-jdk-headless and libcurator-recipes-java", exec.Command("java",
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m",
@@ -64,11 +74,17 @@ func startDriver(needs string, cmd *exec.Cmd) (*driver, error) {
 	}
 	d := &driver{cmd: cmd, requests: requests, exited: make(chan struct{}), replies: map[string]chan string{}}
 	go d.dispatch(replies)
-	if err := d.newHandle().call("ping"); err != nil {
+	if d.version, err = d.newHandle().ask("version"); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w (install %s)", err, needs), d.stop())
+	}
+	if !semver.IsValid("v" + d.version) {
+		return nil, errors.Join(fmt.Errorf("%s gives the version %q", cmd.Args[0], d.version), d.stop())
 	}
 	return d, nil
 }
+
+// before reports whether the library is older than version.
+func (d *driver) before(version string) bool { return semver.Compare("v"+d.version, "v"+version) < 0 }
 
 func (d *driver) dispatch(replies io.Reader) {
 	defer close(d.exited)
@@ -90,7 +106,7 @@ func (d *driver) stop() error {
 	err := d.requests.Close()
 	select {
 	case <-d.exited:
-	case <-time.After(patience):
+	case <-time.After(testbed.Patience):
 		err = d.cmd.Process.Kill()
 	}
 	return errors.Join(err, d.cmd.Wait())
@@ -106,27 +122,41 @@ func (d *driver) newHandle() handle {
 	return handle{d, strconv.FormatInt(d.handles.Add(1), 10)}
 }
 
-func (h handle) call(request ...string) error {
+func (h handle) ask(request ...string) (string, error) {
 	reply := make(chan string, 1)
 	h.driver.mu.Lock()
 	h.driver.replies[h.name] = reply
 	h.driver.mu.Unlock()
 	if _, err := fmt.Fprintln(h.driver.requests, h.name, strings.Join(request, " ")); err != nil {
-		return err
+		return "", err
 	}
 	var outcome string
 	select {
 	case outcome = <-reply:
 	case <-h.driver.exited:
 		outcome = "the program has exited"
-	case <-time.After(patience):
+	case <-time.After(testbed.Patience):
 		outcome = "no reply"
 	}
-	if outcome != "ok" {
-		return fmt.Errorf("%s %v: %s", h.driver.cmd.Args[0], request, outcome)
+	answer, ok := strings.CutPrefix(outcome, "ok ")
+	if !ok {
+		return "", fmt.Errorf("%s %v: %s", h.driver.cmd.Args[0], request, outcome)
 	}
-	return nil
+	return answer, nil
 }
 
-func (h handle) acquire() error { return h.call("acquire") }
-func (h handle) release() error { return h.call("release") }
+func (h handle) call(request ...string) error {
+	_, err := h.ask(request...)
+	return err
+}
+
+// must returns the answer to a request that has to succeed.
+func (h handle) must(t *testing.T, request ...string) string {
+	t.Helper()
+	answer, err := h.ask(request...)
+	require.NoError(t, err)
+	return answer
+}
+
+func (h handle) acquire(context.Context) error { return h.call("acquire") }
+func (h handle) release() error                { return h.call("release") }

@@ -7,19 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestLingeringHolderGivesWay(t *testing.T) {
 	forever := zklock.WithLinger(time.Hour)
-	mutex := ours("Mutex", func(c *zklock.Client, path string) zklock.Locker {
-		return c.Mutex(path, forever)
-	})
-	mutexWithKazoo := ours("Mutex+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.Mutex(path, forever, zklock.WithKazoo())
-	})
-	reader := shared(ours("RWMutex.RLock", func(c *zklock.Client, path string) zklock.Locker {
-		return c.RWMutex(path, forever).RLocker()
-	}))
+	mutex, reader := ofType(testbed.Mutex, forever), ofType(testbed.Reader, forever)
+	mutexWithKazoo := withKazoo(testbed.Mutex, forever)
 
 	eachPair(t, []pair{
 		{mutex, curatorMutex},
@@ -28,9 +22,7 @@ func TestLingeringHolderGivesWay(t *testing.T) {
 		{reader, curatorWriter},
 	}, func(t *testing.T, path string, p pair) {
 		require.NoError(t, held(t, p.ours, path).release())
-		nodes, err := ephemerals(path)
-		require.NoError(t, err)
-		require.Positive(t, nodes, "the ticket did not linger")
+		require.NotEmpty(t, server.Tree(t).Ephemerals(path), "the ticket did not linger")
 		require.NoError(t, held(t, p.peer, path).release())
 
 		requireWaitsFor(t, path, p.peer, p.ours)

@@ -5,20 +5,19 @@ import (
 	"errors"
 	"flag"
 	"log"
-	"log/slog"
 	"testing"
 
-	"github.com/go-zookeeper/zk"
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
 // One session of each library, on one server, serves all the tests.
 var (
+	server         testbed.Server
 	client         *zklock.Client
-	conn           *zk.Conn
 	curator, kazoo *driver
 )
 
@@ -41,27 +40,24 @@ func (s suite) Run() int {
 
 func (s suite) runWithPeers() (code int, err error) {
 	finish := func(stop func() error) { err = errors.Join(err, stop()) }
-	server, err := zklocktest.Launch(context.Background())
+	ensemble, err := zklocktest.Launch(context.Background())
 	if err != nil {
 		return 0, err
 	}
-	defer finish(server.Close)
-	if curator, err = startCurator(server.Servers()); err != nil {
+	defer finish(ensemble.Close)
+	server = testbed.Real(ensemble.Servers())
+	if curator, err = startCurator(server.Address); err != nil {
 		return 0, err
 	}
 	defer finish(curator.stop)
-	if kazoo, err = startKazoo(server.Servers()); err != nil {
+	if kazoo, err = startKazoo(server.Address); err != nil {
 		return 0, err
 	}
 	defer finish(kazoo.stop)
-	if client, err = zklock.Connect(context.Background(), server.Servers()); err != nil {
+	if client, err = zklock.Connect(context.Background(), server.Address); err != nil {
 		return 0, err
 	}
 	defer finish(client.Close)
-	quiet := zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo))
-	if conn, _, err = zk.Connect([]string{server.Servers()}, patience, quiet); err != nil {
-		return 0, err
-	}
-	defer conn.Close()
+	log.Printf("Curator %s, kazoo %s", curator.version, kazoo.version)
 	return s.M.Run(), nil
 }

@@ -1,12 +1,12 @@
 package peer
 
 import (
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // The tables in this file are the tables of docs/migrating.md.
@@ -35,6 +35,9 @@ func TestPairsThatExcludeEachOther(t *testing.T) {
 		{readerWithKazoo, curatorWriter},
 		{semaphore(1), curatorSemaphore(1)},
 		{semaphore(1), curatorSemaphoreMutex},
+		{sharedSemaphore(1), curatorSharedSemaphore(1)},
+		{election, curatorLatch},
+		{mutex, curatorSelector},
 
 		{mutexWithKazoo, kazooLock},
 		{mutexWithKazoo, kazooWriter},
@@ -65,10 +68,10 @@ func TestPairsThatExcludeEachOther(t *testing.T) {
 func TestLoopLosesUpdatesWithoutExclusion(t *testing.T) {
 	path := newPath(t)
 	var c counter
-	for deadline := time.Now().Add(patience); c.value.Load() == c.updates.Load(); {
-		require.True(t, time.Now().Before(deadline), "no update was lost")
+	testbed.Await(t, "a lost update", func() bool {
 		contend(t, c.worker(t, mutex, path+"/one"), c.worker(t, curatorMutex, path+"/another"))
-	}
+		return c.value.Load() != c.updates.Load()
+	})
 }
 
 func TestReadersShare(t *testing.T) {
@@ -81,16 +84,52 @@ func TestReadersShare(t *testing.T) {
 	})
 }
 
+func TestPairsInWhichOursIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, tt := range []struct {
+		pair
+		remedy string
+	}{
+		{pair{mutex, kazooLock}, "WithKazoo"},
+		{pair{reentrantMutex, kazooLock}, "WithKazoo"},
+		{pair{all, onLastItem(kazooLock)}, "WithKazoo"},
+		{pair{writer, kazooWriter}, "WithKazoo"},
+		{pair{writer, kazooReader}, "WithKazoo"},
+		{pair{reader, kazooWriter}, "WithKazoo"},
+		{pair{reader, kazooReader}, "WithKazoo"},
+		{pair{election, kazooLock}, "WithKazoo"},
+		{pair{mutex, curatorLatch}, "Election"},
+		{pair{mutexWithKazoo, curatorLatch}, "Election"},
+		{pair{writer, curatorLatch}, "Election"},
+		{pair{reader, curatorLatch}, "Election"},
+		{pair{all, onLastItem(curatorLatch)}, "Election"},
+		{pair{election, curatorSelector}, "Mutex"},
+		{pair{election, curatorMutex}, "Mutex"},
+	} {
+		t.Run(tt.ours.name+" and "+tt.peer.name, func(t *testing.T) {
+			path := newPath(t)
+			peer, tree := held(t, tt.peer, path), server.Tree(t)
+			ours := as[*ourLock](t, tt.ours.open(t, path))
+			_, err := ours.locker.TryLock(t.Context())
+			require.ErrorIs(t, err, zklock.ErrIncompatible)
+			err = start(t, ours).Result()
+			require.ErrorIs(t, err, zklock.ErrIncompatible)
+			require.ErrorContains(t, err, tt.remedy)
+			testbed.Await(t, "only the peer's node", func() bool { return len(tree.Ephemerals(items(path)...)) == 1 })
+
+			require.NoError(t, peer.release())
+			testbed.Await(t, "no node", func() bool { return len(tree.Ephemerals(items(path)...)) == 0 })
+			requireEntersBeside(t, path, tt.peer, tt.ours) // A peer that comes later is in no listing of ours.
+		})
+	}
+}
+
 func TestPairsInWhichOnlyOursWaits(t *testing.T) {
 	eachPair(t, []pair{
 		{mutex, curatorWriter},
 		{mutex, curatorReader},
 		{writer, curatorMutex},
 		{reader, curatorMutex},
-		{mutex, kazooLock},
-		{writer, kazooWriter},
-		{writer, kazooReader},
-		{reader, kazooWriter},
 		{readerWithKazoo, kazooLock},
 	}, func(t *testing.T, path string, p pair) {
 		requireWaitsFor(t, path, p.ours, p.peer)
@@ -119,32 +158,8 @@ func TestSemaphoreAndZkLockCannotShareAPath(t *testing.T) {
 	requireEntersBeside(t, path, semaphore(1), zkLock)
 
 	holder := held(t, semaphore(1), path)
-	require.ErrorContains(t, await(t, start(zkLock.open(t, path))), "invalid syntax")
+	require.ErrorContains(t, start(t, zkLock.open(t, path)).Result(), "invalid syntax")
 	require.NoError(t, holder.release())
-}
-
-func TestSemaphoreSharesItsLimitWithCurator(t *testing.T) {
-	const limit = 3
-	path := newPath(t)
-	ours, theirs := semaphore(limit), curatorSemaphore(limit)
-
-	first, second := held(t, ours, path), held(t, theirs, path)
-	requireWaitsFor(t, path, theirs, ours)
-	requireWaitsFor(t, path, ours, theirs)
-	require.NoError(t, first.release())
-	require.NoError(t, second.release())
-
-	var inside atomic.Int64
-	work := func() {
-		assert.LessOrEqual(t, inside.Add(1), int64(limit))
-		time.Sleep(10 * pause)
-		inside.Add(-1)
-	}
-	var workers []worker
-	for range limit {
-		workers = append(workers, worker{ours.open(t, path), work}, worker{theirs.open(t, path), work})
-	}
-	contend(t, workers...)
 }
 
 func TestWithKazooExcludesEveryPeerOnOnePath(t *testing.T) {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 func TestDowngradeKeepsPeersWritersOut(t *testing.T) {
@@ -27,35 +29,60 @@ func TestDowngradeKeepsPeersWritersOut(t *testing.T) {
 	})
 }
 
-// This is a fault of Curator 5.4.0 that the docs warn of: the read node goes behind the writer's.
-func TestCuratorDowngradeLetsAQueuedWriterIn(t *testing.T) {
+// Before 5.5 Curator's read node goes behind a queued writer's, a fault that the docs warn of.
+func TestCuratorDowngradeAndAQueuedWriter(t *testing.T) {
 	path := newPath(t)
 	holder := as[handle](t, held(t, curatorWriter, path))
 	rival := queued(t, writer, path)
 
-	require.NoError(t, holder.call("downgrade"))
-	rival.entersAndLeaves(t)
+	holder.must(t, "read-too")
+	if curator.before("5.5") {
+		holder.must(t, "stop-writing")
+		rival.entersAndLeaves(t)
+		require.NoError(t, holder.release())
+		return
+	}
+	requireOneHolder := func(mode zklock.Mode) {
+		line := contenders(t, path)
+		require.Equal(t, []string{curatorOwner + " holds", ourOwner + " waits"}, testbed.Describe(line))
+		assert.Equal(t, mode, line[0].Mode)
+		rival.staysOut(t)
+	}
+	requireOneHolder(zklock.ModeExclusive)
+	holder.must(t, "stop-writing")
+	requireOneHolder(zklock.ModeShared)
 	require.NoError(t, holder.release())
+	rival.entersAndLeaves(t)
 }
 
-// This is a fault of kazoo 2.8.0 that the docs warn of: the reader and the later writer wait for
-// each other until one of them gives up.
-func TestKazooReadLockWaitsForLaterWriters(t *testing.T) {
+func TestBreakRemovesBothNodesOfCuratorsDowngrade(t *testing.T) {
+	path := newPath(t)
+	if curator.before("5.5") {
+		t.Skip("nothing ties this Curator's read node to its write node")
+	}
+	as[handle](t, held(t, curatorWriter, path)).must(t, "read-too")
+	rival := queued(t, writer, path)
+	require.NoError(t, client.BreakContenders(t.Context(), contenders(t, path)[0]))
+	rival.entersAndLeaves(t)
+}
+
+// Before 2.9 kazoo's reader and a later writer wait for each other until one of them gives up, a
+// fault that the docs warn of.
+func TestKazooReadLockAndALaterWriter(t *testing.T) {
 	path := newPath(t)
 	holder := held(t, writerWithKazoo, path)
 	read := queued(t, kazooReader, path)
-
-	ctx, giveUp := context.WithCancel(t.Context())
-	defer giveUp()
-	later := queued(t, recipe{name: "the later writer", open: func(*testing.T, string) lock {
-		return &ourLock{ctx: ctx, locker: client.RWMutex(path, zklock.WithKazoo())}
-	}}, path)
+	later := queued(t, writerWithKazoo, path)
 
 	require.NoError(t, holder.release())
-	read.staysOut(t)
 	later.staysOut(t)
-
-	giveUp()
-	require.ErrorIs(t, await(t, later.entered), context.Canceled)
+	if !kazoo.before("2.9") {
+		read.entersAndLeaves(t)
+		later.entersAndLeaves(t)
+		return
+	}
+	read.staysOut(t)
+	later.Cancel()
+	later.FailsWith(context.Canceled)
 	read.entersAndLeaves(t)
 }

@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 )
 
-// What each peer writes into its nodes.
+// What each library writes into its nodes.
 const (
+	ourOwner     = "shop (Go)"
 	curatorOwner = "billing (Java)"
 	kazooOwner   = "reports (Python) 库存"
 	zkLockOwner  = "legacy (Go)"
@@ -20,7 +22,8 @@ const (
 
 // A lock is one contender from any library. It is used by one goroutine at a time.
 type lock interface {
-	acquire() error
+	// acquire waits for the lock. Only zklock gives up when ctx ends.
+	acquire(ctx context.Context) error
 	release() error
 }
 
@@ -33,28 +36,23 @@ type recipe struct {
 }
 
 var (
-	mutex          = ours("Mutex", func(c *zklock.Client, path string) zklock.Locker { return c.Mutex(path) })
-	reentrantMutex = ours("ReentrantMutex", func(c *zklock.Client, path string) zklock.Locker { return c.ReentrantMutex(path) })
-	writer         = ours("RWMutex.Lock", func(c *zklock.Client, path string) zklock.Locker { return c.RWMutex(path) })
-	reader         = shared(ours("RWMutex.RLock", func(c *zklock.Client, path string) zklock.Locker { return c.RWMutex(path).RLocker() }))
-	all            = ours("All", func(c *zklock.Client, path string) zklock.Locker { return c.All(items(path)) })
-
-	mutexWithKazoo = ours("Mutex+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.Mutex(path, zklock.WithKazoo())
-	})
-	reentrantMutexWithKazoo = ours("ReentrantMutex+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.ReentrantMutex(path, zklock.WithKazoo())
-	})
-	writerWithKazoo = ours("RWMutex.Lock+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.RWMutex(path, zklock.WithKazoo())
-	})
-	readerWithKazoo = shared(ours("RWMutex.RLock+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.RWMutex(path, zklock.WithKazoo()).RLocker()
-	}))
-	allWithKazoo = ours("All+WithKazoo", func(c *zklock.Client, path string) zklock.Locker {
-		return c.All(items(path), zklock.WithKazoo())
+	mutex          = ofType(testbed.Mutex)
+	reentrantMutex = ofType(testbed.ReentrantMutex)
+	writer         = ofType(testbed.Writer)
+	reader         = ofType(testbed.Reader)
+	all            = ofType(testbed.All)
+	election       = ours("Election", func(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
+		return c.Election(path, opts...)
 	})
 
+	mutexWithKazoo          = withKazoo(testbed.Mutex)
+	reentrantMutexWithKazoo = withKazoo(testbed.ReentrantMutex)
+	writerWithKazoo         = withKazoo(testbed.Writer)
+	readerWithKazoo         = withKazoo(testbed.Reader)
+	allWithKazoo            = withKazoo(testbed.All)
+
+	curatorLatch          = driven(&curator, "LeaderLatch", "latch")
+	curatorSelector       = driven(&curator, "LeaderSelector", "selector")
 	curatorMutex          = driven(&curator, "InterProcessMutex", "mutex")
 	curatorWriter         = driven(&curator, "Curator.writeLock", "write")
 	curatorReader         = shared(driven(&curator, "Curator.readLock", "read"))
@@ -68,13 +66,13 @@ var (
 	kazooReader    = shared(driven(&kazoo, "kazoo.ReadLock", "ReadLock"))
 	kazooSemaphore = driven(&kazoo, "kazoo.Semaphore", "Semaphore")
 
-	zkLock = recipe{name: "zk.Lock", open: func(_ *testing.T, path string) lock {
-		return goZooKeeperLock{zk.NewLock(conn, path, zk.WorldACL(zk.PermAll))}
+	zkLock = recipe{name: "zk.Lock", open: func(t *testing.T, path string) lock {
+		return goZooKeeperLock{zk.NewLock(server.Tree(t).Conn, path, zk.WorldACL(zk.PermAll))}
 	}}
 )
 
 // items returns, sorted, the paths that the recipes for several paths lock.
-func items(dir string) []string { return []string{dir + "/a", dir + "/b"} }
+func items(path string) []string { return testbed.All.Paths(path) }
 
 // onLastItem moves r to the last of the paths that the recipes for several paths lock.
 func onLastItem(r recipe) recipe {
@@ -88,13 +86,30 @@ func shared(r recipe) recipe {
 	return r
 }
 
-func semaphore(limit int) recipe {
-	return ours("Semaphore", func(c *zklock.Client, path string) zklock.Locker { return c.Semaphore(path, limit) })
+func semaphore(limit int, opts ...zklock.LockOption) recipe {
+	return ours("Semaphore", testbed.SemaphoreOf(limit).With(opts...))
 }
 
-func curatorSemaphore(limit int) recipe {
+func limitPath(path string) string { return path + "-limit" }
+
+func sharedSemaphore(initial int, opts ...zklock.LockOption) recipe {
+	return ours("SharedSemaphore", func(c *zklock.Client, path string, own ...zklock.LockOption) zklock.Locker {
+		return c.SharedSemaphore(path, limitPath(path), initial, append(own, opts...)...)
+	})
+}
+
+func curatorSemaphore(limit int) recipe { return curatorPermits(limit, 1) }
+
+// curatorPermits takes qty leases in one call.
+func curatorPermits(limit, qty int) recipe {
 	return recipe{name: "InterProcessSemaphoreV2", open: func(t *testing.T, path string) lock {
-		return openHandle(t, curator, "semaphore", path, strconv.Itoa(limit))
+		return openHandle(t, curator, "semaphore", path, strconv.Itoa(limit), strconv.Itoa(qty))
+	}}
+}
+
+func curatorSharedSemaphore(initial int) recipe {
+	return recipe{name: "InterProcessSemaphoreV2+SharedCount", open: func(t *testing.T, path string) lock {
+		return openHandle(t, curator, "shared-semaphore", path, limitPath(path), strconv.Itoa(initial))
 	}}
 }
 
@@ -110,20 +125,37 @@ func openHandle(t *testing.T, d *driver, kind string, args ...string) handle {
 	return h
 }
 
-func ours(name string, locker func(*zklock.Client, string) zklock.Locker) recipe {
-	return recipe{name: name, open: func(t *testing.T, path string) lock {
-		return &ourLock{ctx: t.Context(), locker: locker(client, path)}
+func ofType(l testbed.LockType, opts ...zklock.LockOption) recipe {
+	r := ours(l.Name, l.New.With(opts...))
+	r.shared = l.Mode == zklock.ModeShared
+	return r
+}
+
+func withKazoo(l testbed.LockType, opts ...zklock.LockOption) recipe {
+	l.Name += "+WithKazoo"
+	return ofType(l, append(opts, zklock.WithKazoo())...)
+}
+
+func ours(name string, newLocker testbed.NewLocker) recipe {
+	return recipe{name: name, open: func(_ *testing.T, path string) lock {
+		return &ourLock{locker: newLocker(client, path, zklock.WithOwner(ourOwner))}
+	}}
+}
+
+// elsewhere gives each contender a client of its own, as separate processes have.
+func elsewhere(newLocker testbed.NewLocker) recipe {
+	return recipe{name: "another process", open: func(t *testing.T, path string) lock {
+		return &ourLock{locker: newLocker(server.Connect(t), path)}
 	}}
 }
 
 type ourLock struct {
-	ctx    context.Context // ends a wait
 	locker zklock.Locker
 	hold   *zklock.Hold
 }
 
-func (l *ourLock) acquire() (err error) {
-	l.hold, err = l.locker.Lock(l.ctx)
+func (l *ourLock) acquire(ctx context.Context) (err error) {
+	l.hold, err = l.locker.Lock(ctx)
 	return err
 }
 
@@ -131,10 +163,10 @@ func (l *ourLock) release() error { return l.hold.Unlock() }
 
 type goZooKeeperLock struct{ *zk.Lock }
 
-func (l goZooKeeperLock) acquire() error { return l.LockWithData([]byte(zkLockOwner)) }
-func (l goZooKeeperLock) release() error { return l.Unlock() }
+func (l goZooKeeperLock) acquire(context.Context) error { return l.LockWithData([]byte(zkLockOwner)) }
+func (l goZooKeeperLock) release() error                { return l.Unlock() }
 
 // requeueing makes a kazoo lock give up its place and queue again every so often.
 type requeueing struct{ handle }
 
-func (l requeueing) acquire() error { return l.call("acquire-requeueing") }
+func (l requeueing) acquire(context.Context) error { return l.call("acquire-requeueing") }

@@ -9,6 +9,7 @@ import threading
 
 from kazoo.client import KazooClient
 from kazoo.exceptions import LockTimeout
+from kazoo.version import __version__
 
 servers, owner = sys.argv[1:]
 client = KazooClient(hosts=servers, timeout=30)
@@ -41,7 +42,7 @@ def release(name):
 
 
 VERBS = {
-    "ping": lambda name: client.exists("/"),
+    "version": lambda name: __version__,
     "open": open_lock,
     "acquire": acquire,
     "acquire-requeueing": acquire_requeueing,
@@ -51,8 +52,7 @@ VERBS = {
 
 def serve(name, verb, *args):
     try:
-        VERBS[verb](name, *args)
-        outcome = "ok"
+        outcome = "ok " + (VERBS[verb](name, *args) or "")
     except Exception as error:
         outcome = repr(error)
     # One write, so that the replies of different threads do not mix.
