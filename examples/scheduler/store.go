@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
+
+	_ "modernc.org/sqlite" // Pure Go, so the example needs no C compiler.
 )
 
 const schema = `
@@ -18,6 +20,25 @@ CREATE TABLE IF NOT EXISTS payments (task INTEGER NOT NULL, worker TEXT NOT NULL
 var errStale = errors.New("stale token: a later lock holder has written")
 
 type store struct{ db *sql.DB }
+
+// openStore opens the database at path, and creates what is missing of it and of the tasks 1 to count.
+func openStore(ctx context.Context, path string, count int) (store, error) {
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_txlock=immediate&_pragma=busy_timeout(30000)")
+	if err != nil {
+		return store{}, err
+	}
+	// SQLite has one writer at a time and makes the others poll. Goroutines queue better in the pool.
+	db.SetMaxOpenConns(1)
+	if _, err = db.ExecContext(ctx, schema); err == nil {
+		_, err = db.ExecContext(ctx, `
+			WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < ?)
+			INSERT OR IGNORE INTO tasks (id) SELECT id FROM ids`, count)
+	}
+	if err != nil {
+		return store{}, errors.Join(fmt.Errorf("open database %q: %w", path, err), db.Close())
+	}
+	return store{db}, nil
+}
 
 // fenced runs fn in a transaction, unless a later holder of the lock at path has been here.
 func (s store) fenced(ctx context.Context, path string, token int64, fn func(*sql.Tx) error) error {
@@ -43,51 +64,37 @@ func (s store) fenced(ctx context.Context, path string, token int64, fn func(*sq
 	return tx.Commit()
 }
 
-type assignment struct {
-	task   int
-	worker string
-}
-
-// assign gives each idle worker the first unfinished task that no live worker has.
-func (s store) assign(ctx context.Context, token int64, alive []string) ([]assignment, error) {
-	aliveJSON, err := json.Marshal(alive)
-	if err != nil {
-		return nil, err
-	}
-	var assigned []assignment
-	err = s.fenced(ctx, schedulerLock, token, func(tx *sql.Tx) error {
-		for _, worker := range alive {
+// unfinished shuts out the earlier schedulers, and returns the tasks that they left.
+func (s store) unfinished(ctx context.Context, token int64) (tasks []int, err error) {
+	err = s.fenced(ctx, electionPath, token, func(tx *sql.Tx) error {
+		rows, err := tx.QueryContext(ctx, `SELECT id FROM tasks WHERE NOT done ORDER BY id`)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
 			var task int
-			err := tx.QueryRowContext(ctx, `
-				UPDATE tasks SET worker = ?1
-				WHERE id = (SELECT min(id) FROM tasks WHERE NOT done
-				            AND (worker IS NULL OR worker NOT IN (SELECT value FROM json_each(?2))))
-				AND NOT EXISTS (SELECT 1 FROM tasks WHERE NOT done AND worker = ?1)
-				RETURNING id`, worker, string(aliveJSON)).Scan(&task)
-			if err == nil {
-				assigned = append(assigned, assignment{task, worker})
-			} else if !errors.Is(err, sql.ErrNoRows) {
+			if err := rows.Scan(&task); err != nil {
 				return err
 			}
+			tasks = append(tasks, task)
 		}
-		return nil
+		return rows.Err()
 	})
-	if err != nil {
-		return nil, err
-	}
-	return assigned, nil
+	return tasks, err
 }
 
-// next returns the unfinished task that is assigned to worker, if there is one.
-func (s store) next(ctx context.Context, worker string) (task int, ok bool, err error) {
-	var id sql.Null[int]
-	err = s.db.QueryRowContext(ctx, `SELECT min(id) FROM tasks WHERE NOT done AND worker = ?`, worker).Scan(&id)
-	return id.V, id.Valid, err
+// assign records which worker has a task.
+func (s store) assign(ctx context.Context, token int64, task int, worker string) error {
+	return s.fenced(ctx, electionPath, token, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tasks SET worker = ? WHERE id = ?`, worker, task)
+		return err
+	})
 }
 
 // begin shuts out the task's earlier holders, and reports whether one of them finished it.
 func (s store) begin(ctx context.Context, token int64, task int) (done bool, err error) {
-	err = s.fenced(ctx, taskLock(task), token, func(tx *sql.Tx) error {
+	err = s.fenced(ctx, taskPath(task), token, func(tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, `SELECT done FROM tasks WHERE id = ?`, task).Scan(&done)
 	})
 	return done, err
@@ -96,7 +103,7 @@ func (s store) begin(ctx context.Context, token int64, task int) (done bool, err
 // pay is the task's effect. The task's id is its idempotency key, since that is the same on every
 // attempt and the token is not.
 func (s store) pay(ctx context.Context, token int64, task int, worker string) error {
-	return s.fenced(ctx, taskLock(task), token, func(tx *sql.Tx) error {
+	return s.fenced(ctx, taskPath(task), token, func(tx *sql.Tx) error {
 		claim, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys (task) VALUES (?) ON CONFLICT DO NOTHING`, task)
 		if err != nil {
 			return err
@@ -110,23 +117,10 @@ func (s store) pay(ctx context.Context, token int64, task int, worker string) er
 }
 
 func (s store) finish(ctx context.Context, token int64, task int) error {
-	return s.fenced(ctx, taskLock(task), token, func(tx *sql.Tx) error {
+	return s.fenced(ctx, taskPath(task), token, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `UPDATE tasks SET done = TRUE WHERE id = ?`, task)
 		return err
 	})
-}
-
-func (s store) unfinished(ctx context.Context) (count int, err error) {
-	err = s.db.QueryRowContext(ctx, `SELECT count(*) FROM tasks WHERE NOT done`).Scan(&count)
-	return count, err
-}
-
-// add creates the tasks 1 to count.
-func (s store) add(ctx context.Context, count int) error {
-	_, err := s.db.ExecContext(ctx, `
-		WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < ?)
-		INSERT INTO tasks (id) SELECT id FROM ids`, count)
-	return err
 }
 
 // audit checks that every task took effect exactly once.
