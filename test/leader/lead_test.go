@@ -96,6 +96,20 @@ func TestLeadCampaignsAgain(t *testing.T) {
 	}
 }
 
+func TestLeadCampaignsAgainWhenItsFunctionHeedsTheHold(t *testing.T) {
+	onBoth(t, func(e *env) {
+		c, terms := e.Client(), 0
+		e.NoError(zklock.Lead(e.Ctx, c.Election(e.Path), func(ctx context.Context, _ int64) error {
+			if terms++; terms < 100 {
+				background(e, func(ctx context.Context) error { return c.Revoke(ctx, e.Path) })
+				<-zklock.HoldFrom(ctx).Revoked()
+			}
+			return nil
+		}))
+		e.GreaterOrEqual(terms, 100)
+	})
+}
+
 func TestLeadOutlastsAnOutage(t *testing.T) {
 	onBoth(t, func(e *env) {
 		c := e.Client(shortSession)
@@ -197,6 +211,20 @@ func TestLeadStepsDownAtOnceOnShutdown(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestShutdownDoesNotRevokeTheLocksThatALeaderTakes(t *testing.T) {
+	onBoth(t, func(e *env) {
+		c := e.Client()
+		term := lead(e, c.Election(e.Path), context.Context.Err).next()
+		job := e.Held(c.Mutex(e.Root + "/job").Lock(term.ctx))
+
+		shutdown, _ := background(e, c.Shutdown)
+		testbed.Receive(e.T, term.ctx.Done(), "the term to end")
+		quiet(e, job.Revoked(), "revocation")
+		e.NoError(job.Unlock())
+		e.NoError(testbed.Receive(e.T, shutdown, "Shutdown"))
+	})
 }
 
 func TestSuccessorWaitsForADeposedLeadersFunction(t *testing.T) {

@@ -220,6 +220,50 @@ func TestSpoiledLimitFailsWaitersAndSparesHolders(t *testing.T) {
 	})
 }
 
+func TestSetLimitOverwritesNothingButALimit(t *testing.T) {
+	onBoth(t, func(e *env) {
+		node := e.Tree.Make(limitPath(e.Path), "settings", zk.FlagPersistent)
+		e.ErrorIs(e.Client().SetLimit(e.Ctx, node, 1), zklock.ErrInvalidLimit)
+		data, _, err := e.Tree.Get(node)
+		e.NoError(err)
+		e.Equal("settings", string(data))
+	})
+}
+
+func TestDeletedLimitGoesBackToTheInitialOne(t *testing.T) {
+	onBoth(t, func(e *env) {
+		c := e.Client()
+		setLimit(e, c, 0)
+		waiter := e.Enqueue(c, sharedSemaphore(2), "waiter")
+		e.Tree.Remove(limitPath(e.Path))
+		waiter.Granted()
+		requireLimit(e, c, 2)
+	})
+}
+
+func TestLimitKeptBelowItsSemaphoreOutlivesIt(t *testing.T) {
+	onFakeClock(t, func(e *env) {
+		c, below := e.Client(), e.Path+"/limit"
+		held := e.Lock(c.SharedSemaphore(e.Path, below, 1))
+		e.Busy(c.SharedSemaphore(e.Path, below, 1))
+		e.NoError(held.Unlock())
+		time.Sleep(3 * time.Minute) // Empty directories are removed meanwhile.
+		limit, err := c.Limit(e.Ctx, below)
+		e.NoError(err)
+		e.Equal(1, limit)
+	})
+}
+
+// The lock's directories come and go, and their data is no limit.
+func TestLimitCannotBeKeptInItsSemaphoresDirectories(t *testing.T) {
+	onBoth(t, func(e *env) {
+		c := e.Client()
+		for _, limitPath := range []string{e.Path, e.Root, e.Path + "/leases"} {
+			_ = e.RefusedUnsent(c, c.SharedSemaphore(e.Path, limitPath, 1), zklock.ErrInvalidPath)
+		}
+	})
+}
+
 func TestBadLimitsAreRefused(t *testing.T) {
 	onBoth(t, func(e *env) {
 		c := e.Client()

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"iter"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +17,14 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/memzk"
 	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/internal/testbed/proxy"
 	"github.com/zklock/zklock/internal/wire"
 )
+
+// busyPause is the longest that Watch rests between readings of a line that keeps changing.
+const busyPause = 500 * time.Millisecond
 
 // A watcher is a loop over Watch that the test steps through.
 type watcher struct {
@@ -42,10 +47,10 @@ func (w watcher) next() []zklock.Contender {
 	return line
 }
 
-// sees steps on until the line is as described. On the fake's clock no time may pass, so polling would fail.
+// sees steps on until the line is as described.
 func (w watcher) sees(want ...string) (line []zklock.Contender) {
 	w.e.T.Helper()
-	w.e.Within(0, func() { line = w.seesInTheEnd(want...) })
+	w.e.Within(busyPause, func() { line = w.seesInTheEnd(want...) })
 	return line
 }
 
@@ -222,6 +227,25 @@ func TestWatchIsSilentWhileNothingChanges(t *testing.T) {
 	})
 }
 
+func TestWatchIsPromptWithAQuietLockAndSparesABusyOne(t *testing.T) {
+	onFakeClock(t, func(e *env) {
+		c, lock := e.Client(), e.Client().Mutex(e.Path, zklock.WithOwner("a"))
+		w := watch(e, c)
+		w.sees()
+		before := e.Requests(c)
+		for range 1000 {
+			held := e.Lock(lock)
+			time.Sleep(5 * time.Millisecond)
+			e.NoError(held.Unlock())
+		}
+		e.Less(e.Requests(c)-before, 50, "requests for 2,000 changes in 5 s")
+
+		synctest.Sleep(2 * busyPause)
+		e.Lock(lock)
+		e.Within(0, func() { w.sees("a holds") })
+	})
+}
+
 func TestSlowReaderGetsTheNewestAndDelaysNobody(t *testing.T) {
 	onFakeClock(t, func(e *env) {
 		c := e.Client()
@@ -233,7 +257,7 @@ func TestSlowReaderGetsTheNewestAndDelaysNobody(t *testing.T) {
 			e.NoError(held.Unlock())
 		}
 		e.Lock(c.Mutex(e.Path, zklock.WithOwner("last")))
-		synctest.Wait()
+		synctest.Sleep(busyPause)
 		e.Equal([]string{"last holds"}, testbed.Describe(slow.next()))
 	})
 }
@@ -327,7 +351,7 @@ func TestAThousandWatchersCostWhatOneDoes(t *testing.T) {
 }
 
 // The test is not parallel, since it looks at every goroutine.
-func TestWatchLeavesNothingRunning(t *testing.T) {
+func TestWatchLeavesNoGoroutineAndNoWatch(t *testing.T) {
 	for name, end := range map[string]func(*env, *zklock.Client){
 		"break": func(e *env, c *zklock.Client) {
 			w := watch(e, c)
@@ -349,24 +373,45 @@ func TestWatchLeavesNothingRunning(t *testing.T) {
 		"no loop": func(e *env, c *zklock.Client) { _ = c.Watch(e.Ctx, e.Path) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onFakeClock(t, func(e *env) {
-				c, other := e.Client(), e.Client()
-				held := e.Lock(other.Mutex(e.Path))
-				synctest.Sleep(time.Second)
-				running := goleak.IgnoreCurrent()
-				for range 20 {
-					end(e, c)
-				}
-				synctest.Wait()
-				e.NoError(goleak.Find(running))
-
-				before := e.Requests(c)
-				e.NoError(held.Unlock())
-				synctest.Sleep(time.Second)
-				e.Equal(before, e.Requests(c), "a change caused a request")
+			synctest.Test(t, func(t *testing.T) {
+				server := memzk.New()
+				t.Cleanup(server.Close)
+				dial := func(context.Context, string, string) (net.Conn, error) { return server.Dial(context.Background()) }
+				testbed.InMemory(dial).Play(t, true, func(e *env) {
+					c := e.Client()
+					requireNoTrace := func() {
+						synctest.Sleep(time.Second)
+						running, watches := goleak.IgnoreCurrent(), server.Watches()
+						for range 20 {
+							end(e, c)
+						}
+						synctest.Wait()
+						e.NoError(goleak.Find(running))
+						e.Equal(watches, server.Watches())
+					}
+					requireNoTrace()
+					e.Lock(e.Client().Semaphore(e.Path, 1))
+					requireNoTrace()
+				})
 			})
 		})
 	}
+}
+
+func TestEndOfAWatchSparesItsClientsLocks(t *testing.T) {
+	onBoth(t, func(e *env) {
+		c := e.Client()
+		held := e.Lock(c.Election(e.Path, zklock.WithOwner("a")))
+		next := e.Enqueue(c, election, "b")
+		w := watch(e, c)
+		w.sees("a holds", "b waits")
+		w.stop()
+		e.StillWaiting(next)
+
+		e.NoError(e.Client().Break(e.Ctx, e.Path))
+		testbed.RequireLost(e.T, held)
+		next.Granted()
+	})
 }
 
 func TestWatchEndsWithAnErrorThatSaysWhy(t *testing.T) {
