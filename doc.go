@@ -1,6 +1,6 @@
 // Package zklock provides distributed locks on ZooKeeper: a mutex, a reentrant
-// mutex, a read-write mutex, a semaphore and a lock on several paths, all of
-// which share their paths with Apache Curator.
+// mutex, a read-write mutex, a semaphore, a lock on several paths and an election,
+// all of which share their paths with Apache Curator.
 //
 // Follow these rules:
 //
@@ -13,5 +13,5 @@
 //   - Build paths from users' text with [Path].
 //   - Test errors with [errors.Is].
 //
-// [Do] wraps the second and third rule in one call.
+// [Do] wraps the second and third rule in one call, and [Lead] repeats that after a loss.
 package zklock

@@ -45,6 +45,7 @@ func TestParseIgnoresUnrelatedChildren(t *testing.T) {
 	for _, name := range []string{
 		"", "config", "locks", "leases", "0000000001", "lock-", "lock-1", "lock-00000000x1", "lock-9999999999",
 		"job-0000000001", "thread-0000000001", "release-0000000001", "clock0000000001", "lock-0000000001.bak",
+		"latch-0000000001", "lock-000000001", "lock--000000001", "lock--1000000000", // keys that Path leaves alone
 	} {
 		_, ok := znode.Parse(name)
 		assert.False(t, ok, name)
@@ -53,32 +54,38 @@ func TestParseIgnoresUnrelatedChildren(t *testing.T) {
 
 // Other clients, and other releases, find our nodes by these names.
 func TestNamesAreAStableFormat(t *testing.T) {
-	assert.Equal(t, "_c_"+id+"-lock-", znode.Prefix(id, znode.Mutex, 0))
-	assert.Equal(t, "_c_"+id+"-__WRIT__", znode.Prefix(id, znode.Writer, 0))
-	assert.Equal(t, "_c_"+id+"-__READ__", znode.Prefix(id, znode.Reader, 0))
-	assert.Equal(t, "_c_"+id+"-of5-lease-", znode.Prefix(id, znode.Lease, 5))
-	assert.Equal(t, "_c_"+id+"__lock__", znode.TwinPrefix(id, znode.Writer))
-	assert.Equal(t, "_c_"+id+"__rlock__", znode.TwinPrefix(id, znode.Reader))
+	const stem = "_c_" + id
+	for claim, want := range map[znode.Claim][]string{
+		{Marker: znode.Mutex}:                           {stem + "-lock-"},
+		{Marker: znode.Latch}:                           {stem + "-latch-"},
+		{Marker: znode.Writer, Kazoo: true}:             {stem + "-__WRIT__", stem + "__lock__"},
+		{Marker: znode.Reader, Kazoo: true}:             {stem + "-__READ__", stem + "__rlock__"},
+		{Marker: znode.Lease, Limit: 5, Extra: 1}:       {stem + "-of5-lease-", stem + "-of5-lease-"},
+		{Marker: znode.Lease, Limit: znode.MovingLimit}: {stem + "-of0-lease-"},
+	} {
+		assert.Equal(t, want, claim.Prefixes(id))
+		assert.Len(t, want, claim.Nodes())
+		assert.GreaterOrEqual(t, claim.NameBytes(), len(strings.Join(want, ""))+len(want)*znode.SequenceDigits)
+	}
 }
 
 func TestOurNamesParseBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		id := znode.NewID()
-		marker := rapid.SampledFrom([]znode.Marker{znode.Mutex, znode.Writer, znode.Reader, znode.Lease}).Draw(t, "marker")
-		sequence := rapid.Int64Range(0, math.MaxInt32).Draw(t, "sequence")
-		prefix, limit := znode.TwinPrefix(id, marker), 0
+		marker := rapid.SampledFrom([]znode.Marker{znode.Mutex, znode.Writer, znode.Reader, znode.Lease, znode.Latch}).Draw(t, "marker")
+		sequence := rapid.Int64Range(math.MinInt32, math.MaxInt32).Draw(t, "sequence")
+		limit := 0
 		if marker == znode.Lease {
 			limit = rapid.IntMin(1).Draw(t, "limit")
 		}
-		if marker == znode.Lease || rapid.Bool().Draw(t, "primary") {
-			prefix = znode.Prefix(id, marker, limit)
-		}
+		prefix := rapid.SampledFrom(znode.Claim{Marker: marker, Limit: limit, Kazoo: limit == 0}.Prefixes(id)).Draw(t, "prefix")
 		node, ok := znode.Parse(fmt.Sprintf("%s%010d", prefix, sequence))
 		require.True(t, ok)
 		require.Equal(t, marker.Mode(), node.Mode)
 		require.Equal(t, sequence, node.Sequence)
 		require.Equal(t, id, node.ID())
 		require.Equal(t, limit, node.Limit())
+		require.False(t, node.MayDowngrade())
 	})
 }
 
@@ -89,8 +96,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add("_c_" + id + "-of5-lease-0000000001")
 	f.Fuzz(func(t *testing.T, name string) {
-		_, escapedContends := znode.Parse(znode.Escape(name))
-		require.False(t, escapedContends)
+		if _, escapedContends := znode.Parse(znode.Escape(name)); len(name) < len(id) { // too short for an id
+			require.False(t, escapedContends)
+		}
 		node, ok := znode.Parse(name)
 		if !ok {
 			return
