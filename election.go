@@ -70,9 +70,7 @@ func Lead(ctx context.Context, l Locker, fn func(ctx context.Context, token int6
 		err = held.run(ctx, func(ctx context.Context, token int64) error {
 			err := fn(ctx, token)
 			// A function that has failed may have met the loss before its context did.
-			if ctx.Err() != nil || err != nil {
-				deposed = held.revoked.Err() != nil || errors.Is(held.Err(), ErrLost)
-			}
+			deposed = held.revoked.Err() != nil || (ctx.Err() != nil || err != nil) && errors.Is(held.Err(), ErrLost)
 			return err
 		})
 		// Under another hold of the same lock, each campaign would win the same one again.

@@ -112,6 +112,9 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	graceEnd := time.Now().Add(gateGrace)
 	err = call.Wait(waiting, deadline, func() error {
 		room, err := s.hasRoom(ctx)
+		if errors.Is(err, errNoAnswer) {
+			return nil // Wait tells an outage from a slow link
+		}
 		if err == nil && (!room || time.Until(graceEnd) <= 0) {
 			return ErrLocked
 		}
@@ -126,9 +129,11 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	return nil, err
 }
 
+var errNoAnswer = errors.New("no answer yet")
+
 // hasRoom reports whether a newcomer would get its permits at once.
 func (s *Semaphore) hasRoom(ctx context.Context) (bool, error) {
-	look, cancel := context.WithTimeout(ctx, 2*session.LongSilence)
+	look, cancel := context.WithTimeout(ctx, gateGrace)
 	defer cancel()
 	spec := &s.lock.spec
 	room, err := s.lock.client.ask(look, func(ctx context.Context, on *session.Session) (bool, error) {
@@ -145,7 +150,7 @@ func (s *Semaphore) hasRoom(ctx context.Context) (bool, error) {
 		return rule != nil && rule.Judge(leases).Turn(), errors.Join(err, spec.Check(leases))
 	})
 	if err != nil && look.Err() != nil && ctx.Err() == nil {
-		return false, ErrUnavailable
+		return false, errNoAnswer
 	}
 	return room, err
 }

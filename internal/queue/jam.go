@@ -43,7 +43,10 @@ func (l *line) settleJamLocked() {
 	switch {
 	case l.jammed && !was:
 		l.regatherLocked(l.tickets)
+		l.jamCheck = time.AfterFunc(minTurn, func() { l.update(l.checkJamLocked) })
 	case was && !l.jammed:
+		l.jamCheck.Stop()
+		l.jamCheck = nil
 		for _, t := range slices.Clone(l.tickets) {
 			for t.timed = true; !t.closed && l.gathering.Len() > 0; {
 				c := callAt(l.gathering.Front())
@@ -56,6 +59,27 @@ func (l *line) settleJamLocked() {
 		}
 		l.gathered = true
 	}
+}
+
+// checkJamLocked looks out for a long hold, during which no news would come.
+func (l *line) checkJamLocked() {
+	if !l.jammed {
+		return
+	}
+	next := minTurn
+	if len(l.tickets) > 0 {
+		first := l.tickets[0]
+		limit := longHold(first.session.WriteTime())
+		switch seenFor := time.Since(l.traffic.holderSince); {
+		case seenFor <= limit:
+			next = limit - seenFor + time.Millisecond
+		case l.isBlockedLocked():
+			signal(l.headLocked().wake) // a listing shows whether that holder is still there
+		case first.phase == holding && first.spec.Width == 0 && time.Since(first.began) > limit:
+			l.traffic.stall()
+		}
+	}
+	l.jamCheck.Reset(next)
 }
 
 // takeTurnsLocked keeps as many tickets waiting as the calls that gather can use.

@@ -32,6 +32,7 @@ type line struct {
 	length   int // of the last listing
 	traffic  traffic
 	jammed   bool
+	jamCheck *time.Timer // nil unless jammed
 
 	dirState dirState
 	used     bool // since the sweeper last came by

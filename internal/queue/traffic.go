@@ -17,6 +17,9 @@ func turnLength(writeTime time.Duration) time.Duration {
 	return min(max(writesPerTurn*writeTime, minTurn), maxTurn)
 }
 
+// longHold is longer than a node stays in front for one turn.
+func longHold(writeTime time.Duration) time.Duration { return turnLength(writeTime)*3/2 + 2*writeTime }
+
 // traffic tells from one client's view of a line whether that is jammed: holds are
 // short beside a hand-over, and calls arrive faster than hand-overs serve them.
 // It reads no clock.
@@ -48,7 +51,7 @@ func (tr *traffic) arrive(now time.Time) {
 
 // look takes what a listing shows: who holds, and how many nodes are ahead.
 func (tr *traffic) look(now time.Time, holder int64, ahead int, writeTime time.Duration) {
-	step := turnLength(writeTime)*3/2 + 2*writeTime // the longest that a node in a jam stays in front
+	step := longHold(writeTime)
 	passed := max(holder-tr.holder, 0)
 	// Behind a long hold nothing is gained by turns, and order is what users see.
 	stalled := now.Sub(tr.holderSince)/time.Duration(max(passed, 1)) > step
@@ -57,7 +60,7 @@ func (tr *traffic) look(now time.Time, holder int64, ahead int, writeTime time.D
 	}
 	switch {
 	case stalled:
-		tr.arrived, tr.served, tr.gaveUp, tr.excess, tr.behind, tr.until = 0, 0, 0, 0, 0, time.Time{}
+		tr.stall()
 		return
 	case passed > 0 && tr.gaveUp >= jamExcess && tr.gaveUp > tr.served && now.Sub(tr.arrivedAt) < jamOnset:
 		// The line moves, yet our calls run out of time. Each ticket that reaches the front
@@ -84,6 +87,11 @@ func (tr *traffic) beginTurn(now time.Time, waiting int, writeTime time.Duration
 	if tr.arrived, tr.served, tr.gaveUp = 0, 0, 0; waiting <= 1 || tr.jammed(now) {
 		tr.excess, tr.behind = 0, 0
 	}
+}
+
+// stall takes a long hold.
+func (tr *traffic) stall() {
+	tr.arrived, tr.served, tr.gaveUp, tr.excess, tr.behind, tr.until = 0, 0, 0, 0, 0, time.Time{}
 }
 
 func (tr *traffic) endTurn(meanHold time.Duration) { tr.hold, tr.holdKnown = meanHold, true }

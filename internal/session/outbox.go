@@ -4,14 +4,18 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/zklock/zklock/internal/zkconn"
 )
 
 const (
-	// maxFlights is how many batches of writes may await their replies. With one, a
-	// write would wait out the round trip of another; with many, batches would be tiny.
-	maxFlights = 3
+	// Of batches of writes that await their replies there may be minFlights, and one more
+	// for each flightGap of the quickest round trip. With fewer, a write would wait out
+	// the round trip of another; with more, batches would be tiny.
+	minFlights  = 2
+	flightGap   = 500 * time.Microsecond
+	maxQuickest = 30 * flightGap
 	// maxBatchBytes stays far below the 1 MB at which the server drops the connection.
 	maxBatchBytes = 128 << 10
 	// maxReplyBytes bounds the replies that are on their way, which the server has to
@@ -29,16 +33,17 @@ type outbox struct {
 	ready   chan struct{} // there may be something for pump to send
 
 	mu                  sync.Mutex
-	link                *zkconn.Link // nil while disconnected
-	writes, reads       []*Request   // oldest first
-	pushed, dispatched  uint64       // counts of writes
-	flights, replyBytes int          // of what awaits its reply
+	link                *zkconn.Link  // nil while disconnected
+	writes, reads       []*Request    // oldest first
+	pushed, dispatched  uint64        // counts of writes
+	flights, replyBytes int           // of what awaits its reply
+	quickest            time.Duration // of the link's writes
 }
 
 func (o *outbox) open(l *zkconn.Link) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.link = l
+	o.link, o.quickest = l, maxQuickest
 }
 
 // close fails what is queued, so that nothing piles up in an outage.
@@ -103,7 +108,7 @@ func (o *outbox) pump() {
 
 // dispatchLocked moves to the link all that the limits allow.
 func (o *outbox) dispatchLocked() {
-	for len(o.writes) > 0 && (o.flights < maxFlights || o.writes[0].batching == alone) {
+	for len(o.writes) > 0 && (o.flights < minFlights+int(o.quickest/flightGap) || o.writes[0].batching == alone) {
 		batch := takeBatch(&o.writes, func(*Request) bool { return true })
 		o.dispatched += uint64(len(batch))
 		o.queueLocked(batch)
@@ -145,6 +150,9 @@ func (o *outbox) queueLocked(requests []*Request) {
 		b.settle(reply)
 		o.mu.Lock()
 		defer o.mu.Unlock()
+		if took := reply.Answered.Sub(reply.Sent); flights > 0 && reply.Body != nil {
+			o.quickest = min(o.quickest, took)
+		}
 		if o.flights, o.replyBytes = o.flights-flights, o.replyBytes-replyBytes; len(o.writes)+len(o.reads) > 0 {
 			signal(o.ready)
 		}
