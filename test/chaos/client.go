@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/gob"
 	"encoding/json"
@@ -19,9 +20,15 @@ import (
 )
 
 // The runner starts a client as `chaos client <clientConfig as JSON>`.
-// The client writes reports to its standard output. A byte on its standard input stops the workload, and the end of that
+// The client writes reports to its standard output. Each byte on its standard input is an order, and the end of that
 // input closes its sessions.
 const clientCommand = "client"
+
+// The orders.
+const (
+	orderWake byte = 'w' // the sleepy client locks now, unless it is at work
+	orderStop byte = 's' // the workload stops
+)
 
 // sessionTimeout is shorter than the 10 s for which a follower goes on answering after it has lost its leader.
 const sessionTimeout = 6 * time.Second
@@ -41,12 +48,10 @@ func clientMain(configJSON string) (err error) {
 		return err
 	}
 	working, stop := context.WithCancel(context.Background())
-	dismissed := make(chan struct{})
+	wake, dismissed := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(dismissed)
-		_, _ = os.Stdin.Read(make([]byte, 1)) // An error means the same as a byte.
-		stop()
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		obey(bufio.NewReader(os.Stdin), wake, stop)
 	}()
 
 	counters, err := store.Open(config.Dir, workload.QueueKeys())
@@ -55,25 +60,18 @@ func clientMain(configJSON string) (err error) {
 	}
 	defer func() { err = errors.Join(err, counters.Close()) }()
 	report := reporter(os.Stdout)
-	busy, err := connect(config.Servers, "busy", func(event zklock.ConnectionEvent) { reportExpiry(report, event) })
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, busy.Close()) }()
-	quiet, err := connect(config.Servers, "quiet", func(event zklock.ConnectionEvent) {
-		reportExpiry(report, event)
-		if event.State == zklock.StateConnected || event.State == zklock.StateReconnected {
-			report(history.Report{Server: event.Server})
+	clients := map[history.Role]*zklock.Client{}
+	for _, role := range []history.Role{history.Busy, history.Quiet, history.Sleepy} {
+		if clients[role], err = connect(config.Servers, role, report); err != nil {
+			return err
 		}
-	})
-	if err != nil {
-		return err
+		defer func() { err = errors.Join(err, clients[role].Close()) }()
 	}
-	defer func() { err = errors.Join(err, quiet.Close()) }()
 
 	worker := &workload.Worker{
 		Index: config.Index, Seed: config.Seed, FirstID: config.FirstID, Rate: config.Rate,
-		Busy: busy, Quiet: quiet, Store: counters, Report: report,
+		Busy: clients[history.Busy], Quiet: clients[history.Quiet], Sleepy: clients[history.Sleepy], Wake: wake,
+		Store: counters, Report: report,
 	}
 	worker.Run(working)
 	report(history.Report{Idle: true})
@@ -81,19 +79,35 @@ func clientMain(configJSON string) (err error) {
 	return nil
 }
 
-func connect(servers, name string, observe func(zklock.ConnectionEvent)) (*zklock.Client, error) {
+// obey follows the orders until they end.
+func obey(orders io.ByteReader, wake chan<- struct{}, stop func()) {
+	defer stop()
+	for order, err := orders.ReadByte(); err == nil; order, err = orders.ReadByte() {
+		if order == orderStop {
+			stop()
+			continue
+		}
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func connect(servers string, role history.Role, report func(history.Report)) (*zklock.Client, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), check.ResumeLimit)
 	defer cancel()
 	return zklock.Connect(ctx, servers,
 		zklock.WithSessionTimeout(sessionTimeout),
-		zklock.WithLogger(slog.Default().With("client", name)),
-		zklock.WithObserver(zklock.Observer{Connection: observe}))
-}
-
-func reportExpiry(report func(history.Report), event zklock.ConnectionEvent) {
-	if event.State == zklock.StateExpired {
-		report(history.Report{Expired: true})
-	}
+		zklock.WithLogger(slog.Default().With("client", role)),
+		zklock.WithObserver(zklock.Observer{Connection: func(event zklock.ConnectionEvent) {
+			switch event.State {
+			case zklock.StateExpired:
+				report(history.Report{Expired: true})
+			case zklock.StateConnected, zklock.StateReconnected:
+				report(history.Report{Connected: &history.Connection{Role: role, Server: event.Server}})
+			}
+		}}))
 }
 
 // reporter writes each report at once, so that it survives a kill.

@@ -27,6 +27,9 @@ var faultKinds = []faultKind{
 	{"isolate-follower", serverLane, lasting, lasting, (*run).isolateFollower},
 	{"isolate-leader", serverLane, deposing, deposing, (*run).isolateLeader},
 	{"cut-leader", serverLane, brief, lasting, (*run).cutLeader},
+	{"turn-stall", serverLane, lasting, lasting, (*run).turnStall},
+	{"flicker-stall", serverLane, sessionTimeout, lasting, (*run).flickerStall},
+	{"shed-load", serverLane, brief, sessionTimeout, (*run).shedLoad},
 	{"delete-waiters", serverLane, brief, brief, (*run).deleteWaiters},
 	{"remove-directories", serverLane, brief, sessionTimeout, (*run).removeDirectories},
 	{"stall-link", clientLane, brief, lasting, (*run).stallLink},
@@ -80,7 +83,7 @@ func (r *run) isolateFollower(ctx context.Context, s step) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client, follower := r.onFollower(s, otherServers(leader))
+	client, follower := r.onFollower(s, history.Quiet, otherServers(leader))
 	r.links[client].Cut(otherServers(follower)...)
 	r.ensemble.Isolate(follower)
 	s.last(ctx)
@@ -89,11 +92,12 @@ func (r *run) isolateFollower(ctx context.Context, s step) (string, error) {
 	return fmt.Sprintf("server %d with client %d", follower, client), nil
 }
 
-func (r *run) onFollower(s step, followers []int) (client, follower int) {
+// onFollower finds a client whose session of the given role is on a follower, if there is one.
+func (r *run) onFollower(s step, role history.Role, followers []int) (client, follower int) {
 	for i := range workload.Clients {
 		client := (s.client() + i) % workload.Clients
 		for _, follower := range followers {
-			if r.recorder.client(client).server == r.links[client].Addr(follower) {
+			if r.recorder.server(session{client, role}) == r.links[client].Addr(follower) {
 				return client, follower
 			}
 		}
@@ -161,7 +165,7 @@ func (r *run) cutLink(ctx context.Context, s step) (string, error) {
 }
 
 func (r *run) pauseClient(ctx context.Context, s step) (string, error) {
-	p, pause := r.clients[s.client()], history.Pause{Client: s.client(), Start: history.Now()}
+	p, pause := r.clients[s.client()].Load(), history.Pause{Client: s.client(), Start: history.Now()}
 	if err := p.signal(syscall.SIGSTOP); err != nil {
 		return "", err
 	}
@@ -173,7 +177,7 @@ func (r *run) pauseClient(ctx context.Context, s step) (string, error) {
 }
 
 func (r *run) killClient(ctx context.Context, s step) (string, error) {
-	r.clients[s.client()].kill()
+	r.clients[s.client()].Load().kill()
 	s.last(ctx)
 	return fmt.Sprint("client ", s.client()), r.startClient(s.client())
 }

@@ -1,5 +1,5 @@
 // Command chaos runs zklock clients against a three-server ensemble under a seeded schedule of faults, and checks the
-// recorded history against the library's promises. docs/chaos.md describes it.
+// recorded history against the library's promises. README.md describes it.
 package main
 
 import (

@@ -120,10 +120,12 @@ func closed(c <-chan struct{}) bool {
 
 func (p *process) signal(sig syscall.Signal) error { return p.cmd.Process.Signal(sig) }
 
-func (p *process) stopWork() error {
-	_, err := p.stdin.Write([]byte{'\n'})
+func (p *process) order(order byte) error {
+	_, err := p.stdin.Write([]byte{order})
 	return err
 }
+
+func (p *process) stopWork() error { return p.order(orderStop) }
 
 func (p *process) dismiss() error { return p.stdin.Close() }
 

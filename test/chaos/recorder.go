@@ -18,11 +18,16 @@ type recorder struct {
 	holds     map[history.HoldID]*history.Hold
 	lastGrant map[string]history.Instant // by key
 	clients   [workload.Clients]clientState
+	servers   map[session]string
+}
+
+type session struct {
+	client int
+	role   history.Role
 }
 
 type clientState struct {
 	lastGrant history.Instant
-	server    string // of its quiet session
 	idle      bool
 }
 
@@ -31,6 +36,7 @@ func newRecorder() *recorder {
 		h:         history.History{Start: history.Now(), Clients: workload.Clients, SteadyKeys: workload.SteadyKeys()},
 		holds:     map[history.HoldID]*history.Hold{},
 		lastGrant: map[string]history.Instant{},
+		servers:   map[session]string{},
 	}
 }
 
@@ -51,8 +57,8 @@ func (r *recorder) add(client int, report history.Report) {
 		r.h.GaveUp++
 	case report.Expired:
 		r.h.Expired++
-	case report.Server != "":
-		state.server = report.Server
+	case report.Connected != nil:
+		r.servers[session{client, report.Connected.Role}] = report.Connected.Server
 	case report.Idle:
 		state.idle = true
 	}
@@ -68,6 +74,13 @@ func (r *recorder) client(index int) clientState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.clients[index]
+}
+
+// server returns the address that a session last connected to.
+func (r *recorder) server(s session) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.servers[s]
 }
 
 // grantedSince reports whether every client, and each of the keys, has had a grant since t.

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/test/chaos/internal/check"
 	"github.com/zklock/zklock/test/chaos/internal/history"
 	"github.com/zklock/zklock/test/chaos/internal/store"
@@ -34,9 +36,10 @@ type run struct {
 	recorder *recorder
 	links    [workload.Clients]*zklocktest.Link
 	logs     [workload.Clients]*os.File
+	operator *zklock.Client // moves the limit
 
-	// While the lanes run, only the client lane uses these.
-	clients [workload.Clients]*process
+	// While the lanes run, only the client lane changes these.
+	clients [workload.Clients]atomic.Pointer[process]
 	started int
 }
 
@@ -52,7 +55,10 @@ func record(ctx context.Context, o options) (h *history.History, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, counters.Close()) }()
-	if r.ensemble, err = zklocktest.Launch(ctx, zklocktest.WithServers(servers), zklocktest.WithTickTime(stockTick)); err != nil {
+	r.ensemble, err = zklocktest.Launch(ctx, zklocktest.WithServers(servers), zklocktest.WithTickTime(stockTick),
+		zklocktest.WithConfig("request_throttle_max_requests", fmt.Sprint(serverCapacity)),
+		zklocktest.WithConfig("throttled_op_wait_time", fmt.Sprint(shedAfter.Milliseconds())))
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.ensemble.Close()) }()
@@ -61,7 +67,15 @@ func record(ctx context.Context, o options) (h *history.History, err error) {
 	}
 	defer r.tree.close()
 
+	if r.operator, err = zklock.Connect(ctx, r.ensemble.Servers(), zklock.WithSessionTimeout(sessionTimeout)); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.operator.Close()) }()
+
 	r.recorder = newRecorder()
+	if err := r.setLimit(ctx, workload.GreatestLimit); err != nil {
+		return nil, err
+	}
 	defer r.killClients()
 	for i := range workload.Clients {
 		if r.links[i], err = r.ensemble.NewLink(); err != nil {
@@ -97,20 +111,20 @@ func (r *run) startClient(i int) error {
 		Rate: max(r.rate/workload.Clients, 1), Servers: r.links[i].Servers(), Dir: r.dir,
 	}, r.logs[i], r.recorder)
 	if err == nil {
-		r.clients[i] = p
+		r.clients[i].Store(p)
 	}
 	return err
 }
 
 func (r *run) killClients() {
-	for _, p := range r.clients {
-		if p != nil {
+	for i := range r.clients {
+		if p := r.clients[i].Load(); p != nil {
 			p.kill()
 		}
 	}
 }
 
-// disturb runs both lanes for the run's duration, and then waits until the busy keys have recovered from the last fault.
+// disturb runs both lanes and moves the limit for the run's duration, and then waits until the busy keys have recovered from the last fault.
 func (r *run) disturb(ctx context.Context) error {
 	began := time.Now()
 	if err := r.awaitWork(ctx, history.Now()); err != nil {
@@ -120,6 +134,7 @@ func (r *run) disturb(ctx context.Context) error {
 	for _, l := range []lane{serverLane, clientLane} {
 		lanes.Go(func() error { return r.runLane(laneCtx, began, plan(r.seed, l, r.kinds, r.duration)) })
 	}
+	lanes.Go(func() error { return r.moveLimit(laneCtx, began.Add(r.duration-settling)) })
 	if err := lanes.Wait(); err != nil {
 		return err
 	}

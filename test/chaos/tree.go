@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"log"
-	"slices"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -25,9 +24,14 @@ func openTree(servers string) (tree, error) {
 
 func (t tree) close() { t.conn.Close() }
 
+func (t tree) sync() error {
+	_, err := t.conn.Sync("/")
+	return err
+}
+
 // list returns dir and everything under it.
 func (t tree) list(dir string) (ephemerals, directories []string, err error) {
-	if _, err := t.conn.Sync("/"); err != nil {
+	if err := t.sync(); err != nil {
 		return nil, nil, err
 	}
 	for pending := []string{dir}; len(pending) > 0; pending = pending[1:] {
@@ -53,8 +57,7 @@ func (t tree) list(dir string) (ephemerals, directories []string, err error) {
 // first still blocks it, so the victim cannot have become a holder.
 func (t tree) deleteWaiter(dir string) bool {
 	children, _, err := t.conn.Children(dir)
-	line := znode.Contenders(children)
-	slices.SortFunc(line, znode.Compare)
+	line, _ := znode.Contenders(children) // no counter wears out in a run
 	if err != nil || len(line) < 2 || !znode.Conflict(line[0].Mode, line[1].Mode) {
 		return false
 	}

@@ -25,6 +25,9 @@ func judge(o options, h *history.History, runErr error) error {
 	results := check.All(h)
 	var report strings.Builder
 	summarize(&report, h)
+	if missed := showEvidence(&report, h); missed != nil && o.duration >= thorough && len(o.kinds) == len(faultKinds) {
+		runErr = errors.Join(runErr, missed)
+	}
 	verdict, err := "PASS", runErr
 	if runErr != nil {
 		verdict = "INCOMPLETE"
@@ -48,7 +51,7 @@ func judge(o options, h *history.History, runErr error) error {
 		os.WriteFile(filepath.Join(o.out, "report.txt"), []byte(report.String()), 0o600),
 		writeFile(filepath.Join(o.out, "history.jsonl.gz"), h.Write),
 		writeFile(filepath.Join(o.out, "timeline.svg"), func(w io.Writer) error {
-			return timeline.Write(w, title, h, slices.Concat(workload.LongKeys, workload.LongSemaphores), results)
+			return timeline.Write(w, title, h, slices.Concat(workload.LongKeys, workload.LongSemaphores, workload.NapKeys, []string{workload.ElectionKey}), results)
 		}))
 }
 

@@ -36,8 +36,9 @@ func (r *run) windDown(ctx context.Context) error {
 // askClients asks each client for something, and waits until it has obeyed or exited.
 func (r *run) askClients(ctx context.Context, failure string, ask func(*process) error, obeyed func(i int) bool) {
 	var asking sync.WaitGroup
-	for i, p := range r.clients {
+	for i := range r.clients {
 		asking.Go(func() {
+			p := r.clients[i].Load()
 			err := ask(p)
 			if err == nil {
 				err = await(ctx, failure, func() bool { return obeyed(i) || closed(p.done) })

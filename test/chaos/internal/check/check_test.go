@@ -33,11 +33,12 @@ func hold(token int64, from, to int, changes ...change) *history.Hold {
 }
 
 func reader(h *history.Hold)    { h.Mode = history.Shared }
-func permit(h *history.Hold)    { h.Mode, h.Limit = history.Permit, 2 }
+func permit(h *history.Hold)    { h.Mode, h.Permits, h.Limit = history.Permit, 1, 2 }
 func neverLive(h *history.Hold) { h.Live, h.Held = 0, 0 }
 func errNil(h *history.Hold)    { h.Held = h.Live }
 
 func keys(keys ...string) change { return func(h *history.Hold) { h.Keys = keys } }
+func weight(n int) change        { return func(h *history.Hold) { h.Permits = n } }
 func client(n int) change        { return func(h *history.Hold) { h.Client = n } }
 func called(second int) change   { return func(h *history.Hold) { h.Called = at(second) } }
 func token(token int64) change   { return func(h *history.Hold) { h.Token = token } }
@@ -74,6 +75,9 @@ func TestExclusion(t *testing.T) {
 		"reader joins writer":             {holds{hold(1, 2, 5), hold(2, 4, 6, reader)}, 1},
 		"permits up to the limit":         {holds{hold(1, 2, 9, permit), hold(2, 3, 4, permit), hold(3, 5, 6, permit)}, 0},
 		"permits past the limit":          {holds{hold(1, 2, 9, permit), hold(2, 3, 6, permit), hold(3, 5, 6, permit)}, 1},
+		"weights up to the limit":         {holds{hold(1, 2, 3, permit, weight(2)), hold(2, 4, 6, permit)}, 0},
+		"a heavy one joins":               {holds{hold(1, 2, 9, permit), hold(2, 4, 6, permit, weight(2))}, 1},
+		"one joins a heavy one":           {holds{hold(1, 2, 9, permit, weight(2)), hold(2, 4, 6, permit)}, 1},
 		"nested in turn":                  {holds{hold(1, 2, 9), hold(2, 3, 4, under(1)), hold(3, 5, 6, under(1))}, 0},
 		"nested together":                 {holds{hold(1, 2, 9), hold(2, 3, 6, under(1)), hold(3, 5, 7, under(1))}, 1},
 		"writer after a downgrade":        {holds{hold(1, 2, 4), hold(2, 3, 8, under(1), reader), hold(3, 5, 6)}, 1},
@@ -84,6 +88,30 @@ func TestExclusion(t *testing.T) {
 		"the pause of some other process": {holds{hold(1, 2, 21, client(2)), hold(2, 18, 19, client(1))}, 1},
 	} {
 		h := &history.History{Holds: tc.holds, Pauses: pauses}
+		assert.Len(t, exclusion(h, holdsByKey(h)), tc.want, name)
+	}
+}
+
+func TestMovingLimit(t *testing.T) {
+	limits := []history.LimitChange{
+		{Limit: 2, Called: at(1), Returned: at(2)}, {Limit: 1, Called: at(10), Returned: at(13)},
+		{Limit: 0, Called: at(20), Returned: at(21)}, {Limit: 3, Called: at(30)},
+	}
+	take := func(permits, call, from, to int) *history.Hold {
+		return hold(int64(from), from, to, permit, weight(permits), called(call), func(h *history.Hold) { h.Limit = 0 })
+	}
+	for name, tc := range map[string]struct {
+		holds holds
+		want  int
+	}{
+		"kept through a cut":              {holds{take(1, 3, 4, 25), take(1, 3, 5, 25)}, 0},
+		"over the limit":                  {holds{take(2, 3, 4, 25), take(1, 3, 5, 25)}, 1},
+		"called while a cut is under way": {holds{take(2, 12, 15, 16)}, 0},
+		"called after a cut":              {holds{take(2, 14, 15, 16)}, 1},
+		"during a pause":                  {holds{take(1, 22, 29, 35)}, 1},
+		"during a raise of unknown fate":  {holds{take(3, 22, 31, 35)}, 0},
+	} {
+		h := &history.History{Holds: tc.holds, Limits: limits}
 		assert.Len(t, exclusion(h, holdsByKey(h)), tc.want, name)
 	}
 }

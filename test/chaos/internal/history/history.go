@@ -41,14 +41,16 @@ type HoldID int64
 
 // Hold is one successful Lock. A client reports it again whenever it knows more, so a kill loses only its latest moments.
 type Hold struct {
-	ID     HoldID   `json:"id"`
-	Parent HoldID   `json:"parent,omitempty"` // the hold that this one re-entered
-	Client int      `json:"client"`
-	Kind   string   `json:"kind"`
-	Mode   Mode     `json:"mode"`
-	Limit  int      `json:"limit,omitempty"` // of a semaphore
-	Keys   []string `json:"keys"`
-	Token  int64    `json:"token"`
+	ID      HoldID   `json:"id"`
+	Parent  HoldID   `json:"parent,omitempty"` // the hold that this one re-entered
+	Client  int      `json:"client"`
+	Kind    string   `json:"kind"`
+	Mode    Mode     `json:"mode"`
+	Permits int      `json:"permits,omitempty"`
+	Limit   int      `json:"limit,omitempty"` // of a semaphore, or 0 if History.Limits has it
+	Owner   string   `json:"owner,omitempty"` // if no other call has the same
+	Keys    []string `json:"keys"`
+	Token   int64    `json:"token"`
 
 	Called  Instant `json:"called"`         // before the call of Lock
 	Granted Instant `json:"granted"`        // after its return
@@ -85,6 +87,13 @@ type Commit struct {
 	Value int64  `json:"value"`
 }
 
+// LimitChange is a call that set the moving limit. It took effect between its two instants.
+type LimitChange struct {
+	Limit    int     `json:"limit"`
+	Called   Instant `json:"called"`
+	Returned Instant `json:"returned,omitempty"`
+}
+
 // Fault is one disturbance, from before it began until after it was undone.
 type Fault struct {
 	Kind   string  `json:"kind"`
@@ -114,29 +123,47 @@ type Complaint struct {
 	Text   string  `json:"text"`
 }
 
+// Role names one of a process's clients.
+type Role string
+
+// The roles.
+const (
+	Busy   Role = "busy"
+	Quiet  Role = "quiet"
+	Sleepy Role = "sleepy"
+)
+
+// Connection says that a client has connected to an address.
+type Connection struct {
+	Role   Role
+	Server string
+}
+
 // Report is one message from a client's process. Exactly one field is set.
 type Report struct {
 	Hold      *Hold
 	Complaint string
-	GaveUp    bool   // a call of Lock or TryLock ended, within the contract, without a hold
-	Expired   bool   // a server said that a session had expired
-	Server    string // the session of the long holds connected to this address
-	Idle      bool   // the workload has stopped and unlocked everything; the sessions are still open
+	GaveUp    bool // a call of Lock or TryLock ended, within the contract, without a hold
+	Expired   bool // a server said that a session had expired
+	Connected *Connection
+	Idle      bool // the workload has stopped and unlocked everything; the sessions are still open
 }
 
 // History is everything that the checks need.
 type History struct {
-	Start      Instant     `json:"start"` // of the workload
-	Stop       Instant     `json:"stop"`
-	Clients    int         `json:"clients"`
-	SteadyKeys []string    `json:"steadyKeys"` // keys that somebody wants all the time
-	Faults     []Fault     `json:"faults"`
-	Pauses     []Pause     `json:"pauses"`
-	Exits      []Exit      `json:"exits"` // in order
-	Complaints []Complaint `json:"complaints"`
-	Leftovers  []string    `json:"leftovers"`
-	GaveUp     int         `json:"gaveUp"`
-	Expired    int         `json:"expired"`
+	Start      Instant       `json:"start"` // of the workload
+	Stop       Instant       `json:"stop"`
+	Clients    int           `json:"clients"`
+	SteadyKeys []string      `json:"steadyKeys"` // keys that somebody wants all the time
+	Faults     []Fault       `json:"faults"`
+	Limits     []LimitChange `json:"limits"` // in order, one at a time
+	Pauses     []Pause       `json:"pauses"`
+	Exits      []Exit        `json:"exits"` // in order
+	Complaints []Complaint   `json:"complaints"`
+	Leftovers  []string      `json:"leftovers"`
+	GaveUp     int           `json:"gaveUp"`
+	Expired    int           `json:"expired"`
+	Shed       int           `json:"shed"` // the clients' requests that a server refused during shed-load
 
 	Holds   []*Hold  `json:"-"`
 	Commits []Commit `json:"-"` // in the store's order for each key

@@ -29,18 +29,28 @@ type holder struct {
 func (w *Worker) acquire(ctx context.Context, l lock, parent history.HoldID) *holder {
 	called := history.Now()
 	hold, err := l.acquire(ctx)
-	granted := history.Now()
 	if err != nil {
-		if slices.ContainsFunc(excusedErrors, func(excused error) bool { return errors.Is(err, excused) }) {
-			w.Report(history.Report{GaveUp: true})
-		} else {
-			w.complain("%s on %s: %v", l.kind, l.keys, err)
-		}
+		w.reportFailure(l, err)
 		return nil
 	}
+	return w.begin(l, hold, parent, called)
+}
+
+func (w *Worker) reportFailure(l lock, err error) {
+	if slices.ContainsFunc(excusedErrors, func(excused error) bool { return errors.Is(err, excused) }) {
+		w.Report(history.Report{GaveUp: true})
+	} else {
+		w.complain("%s on %s: %v", l.kind, l.keys, err)
+	}
+}
+
+// begin records a hold that has just been granted.
+func (w *Worker) begin(l lock, hold *zklock.Hold, parent history.HoldID, called history.Instant) *holder {
+	granted := history.Now()
 	h := &holder{w: w, hold: hold, record: history.Hold{
 		ID: w.FirstID + history.HoldID(w.holds.Add(1)), Parent: parent, Client: w.Index,
-		Kind: l.kind, Mode: l.mode, Limit: l.limit, Keys: l.keys, Token: hold.Token(), Called: called, Granted: granted,
+		Kind: l.kind, Mode: l.mode, Permits: l.permits, Limit: l.limit, Owner: l.owner, Keys: l.keys,
+		Token: hold.Token(), Called: called, Granted: granted,
 	}}
 	h.look()
 	h.report()

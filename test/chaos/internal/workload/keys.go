@@ -14,12 +14,28 @@ const Clients = 5
 const Root = "/chaos"
 
 const (
-	busyLimit = 2 // of BusySemaphore
-	longLimit = 1 // of each of LongSemaphores
+	busyLimit     = 2 // of BusySemaphore
+	longLimit     = 1 // of each of LongSemaphores
+	weightedLimit = 5
+	saleLimit     = 2
+	// GreatestLimit is the most that the limit at LimitPath is set to.
+	GreatestLimit = 4
+	buyers        = 6 // for each client
 )
 
-// BusySemaphore is wanted by every client for short holds.
-const BusySemaphore = Root + "/permits"
+const (
+	// BusySemaphore is wanted by every client for short holds.
+	BusySemaphore = Root + "/permits"
+	// ElectionKey has a candidate from every client.
+	ElectionKey = Root + "/election"
+	// LimitPath has the limit of movingSemaphore. It is not under Root, since it stays.
+	LimitPath = Root + "-limit"
+
+	weightedSemaphore = Root + "/weighted"
+	movingSemaphore   = Root + "/moving"
+	saleKey           = Root + "/sale"
+	saleSemaphore     = Root + "/sale-permits"
+)
 
 var (
 	// BusyKeys are wanted by every client for short holds.
@@ -28,7 +44,11 @@ var (
 	LongKeys = numbered("long", Clients)
 	// LongSemaphores are to semaphores what LongKeys are to the other locks.
 	LongSemaphores = numbered("long-permit", Clients)
+	// NapKeys has a key for each client, which it takes after it has been idle, while another client wants it too.
+	NapKeys = numbered("nap", Clients)
 
+	// buyerKeys has keys for each client that no other wants.
+	buyerKeys = numbered("buyer", buyers*Clients)
 	// homeKeys has a key for each client, on which it lingers and others call now and then.
 	homeKeys = numbered("home", Clients)
 	// idleKeys are used so seldom that their directories are removed in between.
@@ -45,15 +65,23 @@ func numbered(name string, n int) []string {
 
 // SteadyKeys returns the keys that somebody wants all the time.
 func SteadyKeys() []string {
-	return slices.Concat(BusyKeys, homeKeys, LongKeys, LongSemaphores, []string{BusySemaphore})
+	return slices.Concat(BusyKeys, homeKeys, LongKeys, LongSemaphores, NapKeys,
+		[]string{BusySemaphore, weightedSemaphore, movingSemaphore, ElectionKey, saleKey})
 }
 
 // QueueKeys returns every key that is not a semaphore's.
-func QueueKeys() []string { return slices.Concat(BusyKeys, homeKeys, LongKeys, idleKeys) }
+func QueueKeys() []string {
+	return slices.Concat(BusyKeys, homeKeys, LongKeys, NapKeys, idleKeys, buyerKeys, []string{saleKey, ElectionKey})
+}
 
 // EveryLock returns a lock for every key, by key.
 func EveryLock(c *zklock.Client) map[string]zklock.Locker {
-	locks := map[string]zklock.Locker{BusySemaphore: c.Semaphore(BusySemaphore, busyLimit)}
+	locks := map[string]zklock.Locker{
+		BusySemaphore:     c.Semaphore(BusySemaphore, busyLimit),
+		weightedSemaphore: c.Semaphore(weightedSemaphore, weightedLimit),
+		saleSemaphore:     c.Semaphore(saleSemaphore, saleLimit),
+		movingSemaphore:   c.SharedSemaphore(movingSemaphore, LimitPath, GreatestLimit),
+	}
 	for _, key := range LongSemaphores {
 		locks[key] = c.Semaphore(key, longLimit)
 	}

@@ -12,7 +12,9 @@ import (
 type lock struct {
 	kind    string
 	mode    history.Mode
+	permits int
 	limit   int
+	owner   string
 	keys    []string
 	acquire func(context.Context) (*zklock.Hold, error)
 	try     func(context.Context) (*zklock.Hold, error)
@@ -48,7 +50,20 @@ func all(c *zklock.Client, keys ...string) lock {
 
 func semaphore(c *zklock.Client, key string, limit int) lock {
 	l := describe("semaphore", history.Permit, c.Semaphore(key, limit), key)
-	l.limit = limit
+	l.permits, l.limit = 1, limit
+	return l
+}
+
+func weighted(c *zklock.Client, permits int) lock {
+	l := describe("weighted", history.Permit, c.Semaphore(weightedSemaphore, weightedLimit, zklock.WithPermits(permits)), weightedSemaphore)
+	l.permits, l.limit = permits, weightedLimit
+	return l
+}
+
+func moving(c *zklock.Client, permits int) lock {
+	shared := c.SharedSemaphore(movingSemaphore, LimitPath, GreatestLimit, zklock.WithPermits(permits))
+	l := describe("moving-limit", history.Permit, shared, movingSemaphore)
+	l.permits = permits
 	return l
 }
 

@@ -3,6 +3,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -35,12 +36,17 @@ type Worker struct {
 	Busy *zklock.Client
 	// Quiet does nothing but hold. A session that writes learns of a cut-off follower from its own unanswered requests,
 	// while this one depends on the lease alone.
-	Quiet  *zklock.Client
+	Quiet *zklock.Client
+	// Sleepy has no node most of the time. It locks when Wake says so, and now and then of its own accord.
+	Sleepy *zklock.Client
+	Wake   <-chan struct{}
+
 	Store  store.Store
 	Report func(history.Report) // must be safe for concurrent use, and be done with its argument when it returns
 
-	began time.Time
-	holds atomic.Int64
+	began  time.Time
+	holds  atomic.Int64
+	orders atomic.Int64
 }
 
 // Run works until ctx ends, and returns with everything unlocked.
@@ -61,11 +67,17 @@ func (w *Worker) Run(ctx context.Context) {
 		loop(100*time.Millisecond, w.crowd)
 	}
 	loop(300*time.Millisecond, w.errand)
-	loop(time.Second, w.permits)
+	loop(0, w.sale)
+	loop(time.Second, w.permits(func(*rand.Rand) lock { return semaphore(w.Busy, BusySemaphore, busyLimit) }))
+	loop(time.Second, w.permits(func(random *rand.Rand) lock { return weighted(w.Busy, 1+random.IntN(weightedLimit)) }))
+	loop(time.Second, w.permits(func(random *rand.Rand) lock { return moving(w.Busy, 1+random.IntN(2)) }))
+	loop(100*time.Millisecond, w.lead)
+	loop(0, w.nap)
 	loop(0, w.keeper(queueLocks(w.Quiet, LongKeys[w.Index])))
 	loop(0, w.keeper([]lock{semaphore(w.Quiet, LongSemaphores[w.Index], longLimit)}))
 	next, second := (w.Index+1)%Clients, (w.Index+2)%Clients
 	loop(0, w.rival(mutex(w.Busy, LongKeys[next])))
+	loop(0, w.rival(mutex(w.Busy, NapKeys[next])))
 	loop(0, w.rival(writer(w.Busy, LongKeys[second])))
 	loop(0, w.rival(semaphore(w.Busy, LongSemaphores[next], longLimit)))
 	loops.Wait()
@@ -153,16 +165,48 @@ func (w *Worker) downgrade(ctx context.Context, key string, d time.Duration) {
 	}
 }
 
-// permits asks for more permits at once than there are.
-func (w *Worker) permits(ctx context.Context, random *rand.Rand) {
-	l := semaphore(w.Busy, BusySemaphore, busyLimit)
-	var callers sync.WaitGroup
-	for range busyLimit + 1 {
-		d := between(random, 0, 200*time.Millisecond)
-		l := pick(random, []lock{l.within(patience), l.within(patience), l.within(d), l.trying()})
-		callers.Go(func() { w.use(ctx, l, d) })
+// permits sends several callers at a semaphore at once.
+func (w *Worker) permits(choose func(*rand.Rand) lock) func(context.Context, *rand.Rand) {
+	return func(ctx context.Context, random *rand.Rand) {
+		var callers sync.WaitGroup
+		for range busyLimit + 1 {
+			l, d := choose(random), between(random, 0, 200*time.Millisecond)
+			l = pick(random, []lock{l.within(patience), l.within(patience), l.within(d), l.trying()})
+			callers.Go(func() { w.use(ctx, l, d) })
+		}
+		callers.Wait()
 	}
-	callers.Wait()
+}
+
+// lead campaigns until it has served one term to its end. Lead campaigns again after each that is cut short.
+func (w *Worker) lead(ctx context.Context, random *rand.Rand) {
+	election := w.Quiet.Election(ElectionKey)
+	l, called := describe("leader", history.Exclusive, election, ElectionKey), history.Now()
+	err := zklock.Lead(ctx, election, func(term context.Context, _ int64) error {
+		hold := zklock.HoldFrom(term)
+		h := w.begin(l, hold, 0, called)
+		h.work(term, between(random, 0, w.Quiet.SessionTimeout()))
+		h.look()
+		h.record.Lost = errors.Is(hold.Err(), zklock.ErrLost)
+		h.report()
+		called = history.Now()
+		return context.Cause(term)
+	})
+	if err != nil && !errors.Is(err, zklock.ErrLostAfter) {
+		w.reportFailure(l, err)
+	}
+}
+
+// nap locks after a time without nodes, so that its lease rests on what an idle session has heard.
+func (w *Worker) nap(ctx context.Context, random *rand.Rand) {
+	timeout := w.Sleepy.SessionTimeout()
+	select {
+	case <-ctx.Done():
+		return
+	case <-w.Wake:
+	case <-time.After(between(random, 2*timeout, 10*timeout)):
+	}
+	w.use(ctx, mutex(w.Sleepy, NapKeys[w.Index]).within(timeout), timeout*2/3)
 }
 
 // keeper holds for several session timeouts at a time, so that faults meet holds that depend on the lease.
