@@ -37,7 +37,6 @@ var (
 	zooKeeperDials = map[contender]dialFunc{
 		ours:      dialZklock(),
 		lingering: dialZklock(zklock.WithLinger(100 * time.Millisecond)),
-		watched:   dialZklock(),
 		zkLock:    dialZkLock,
 		bare:      dialBare,
 	}
@@ -78,6 +77,8 @@ func (s *stage) equip(c contender) (driver, service) {
 	switch c {
 	case curator, kazoo:
 		return s.programs[c], s.zookeeper.service
+	case watched:
+		return &watchedDriver{goDriver: goDriver{dial: dialZklock()}}, s.zookeeper.service
 	case etcd:
 		return &goDriver{dial: dialEtcd}, s.etcd
 	case redSync:

@@ -109,7 +109,7 @@ func connectEtcd(servers string) (*clientv3.Client, error) {
 }
 
 // dialEtcd gives every worker a session: etcd's Mutex does not exclude the goroutines that share one.
-func dialEtcd(ctx context.Context, servers, _ string, _ workload) (goClient, error) {
+func dialEtcd(ctx context.Context, servers, _ string, w workload) (goClient, error) {
 	client, err := connectEtcd(servers)
 	if err != nil {
 		return goClient{}, err
@@ -128,6 +128,9 @@ func dialEtcd(ctx context.Context, servers, _ string, _ workload) (goClient, err
 		leases = append(leases, lease.ID)
 		mu.Unlock()
 		session, err := concurrency.NewSession(client, concurrency.WithLease(lease.ID))
+		if w.Kind == kindElection {
+			return func(c claim) locker { return etcdElection(session, c.paths[0]) }, err
+		}
 		return nesting(func(path string) locker { return etcdMutex(session, path) }), err
 	}
 	return goClient{newWorker: newWorker, close: func() {
@@ -142,6 +145,14 @@ func dialEtcd(ctx context.Context, servers, _ string, _ workload) (goClient, err
 		})
 		_ = client.Close()
 	}}, nil
+}
+
+func etcdElection(session *concurrency.Session, path string) locker {
+	election := concurrency.NewElection(session, path)
+	return funcLocker{
+		func(ctx context.Context) error { return election.Campaign(ctx, "candidate") },
+		func() error { return election.Resign(session.Client().Ctx()) },
+	}
 }
 
 func etcdMutex(session *concurrency.Session, path string) locker {

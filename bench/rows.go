@@ -94,6 +94,16 @@ var zoneRows = []row{
 	overload("overload-all", "`All` of the hot item and the buyer's key, holding 1.5 ms", sale(9).keyed(keysCart, 100_000)),
 	{name: "27x1", title: "27 × 1, one lock, holding 1 ms", workload: oneLock(27, 1).holding(ms), contenders: mutexesAnd(watched)},
 	{name: "permits", title: "Semaphore of 40, 120 callers holding 30 ms", workload: wideSemaphore(kindSemaphore), contenders: []contender{ours, curator, kazoo}},
+	{name: "shared-limit", title: "The same, with a shared limit", workload: wideSemaphore(kindShared), contenders: []contender{ours, curator}, extra: true},
+	{
+		// With fewer permits Curator could deadlock, since it takes a call's permits one at a time.
+		name: "weights", title: "Semaphore of 30, 27 callers holding 1–3 permits for 30 ms",
+		workload: oneLock(9, 3).permitting(30).weighing(3).holding(30 * ms), contenders: []contender{ours, curator}, extra: true,
+	},
+	{
+		name: "election", title: "9 candidates, each resigning after 10 ms", method: methodHandOver,
+		workload: oneLock(9, 1).electing().holding(10 * ms), contenders: []contender{ours, curator, etcd},
+	},
 	latency("free", "Lock a free path", 1, pacing{passes: 5, calls: 9, period: 180 * ms, gap: 20 * ms}, mutexesAnd()),
 	latency("cold", "The same, last used 2 s before", 1, pacing{passes: 2, calls: 27, period: 2 * time.Second, gap: 20 * ms}, peersAnd()),
 	latency("six", "Lock six free paths with `All`", 6, pacing{passes: 3, calls: 9, period: 405 * ms, gap: 45 * ms}, peersAnd()),

@@ -72,6 +72,16 @@ func (w workload) permitting(limit int) workload {
 	return w
 }
 
+func (w workload) weighing(heaviest int) workload {
+	w.Heaviest = heaviest
+	return w
+}
+
+func (w workload) electing() workload {
+	w.Kind = kindElection
+	return w
+}
+
 func (w workload) picking(pick, keys int) workload {
 	w.Pick, w.Keys = pick, keys
 	if pick > 1 {

@@ -9,7 +9,7 @@ import (
 )
 
 func dialZklock(opts ...zklock.LockOption) dialFunc {
-	return func(ctx context.Context, servers, _ string, w workload) (goClient, error) {
+	return func(ctx context.Context, servers, dir string, w workload) (goClient, error) {
 		client, err := zklock.Connect(ctx, servers)
 		if err != nil {
 			return goClient{}, err
@@ -19,12 +19,19 @@ func dialZklock(opts ...zklock.LockOption) dialFunc {
 			if w.Owners {
 				opts = append(slices.Clip(opts), zklock.WithOwner(uuid.New().String()))
 			}
+			if c.permits > 1 {
+				opts = append(slices.Clip(opts), zklock.WithPermits(c.permits))
+			}
 			var lock zklock.Locker
 			switch w.Kind {
 			case kindMutex:
 				lock = client.Mutex(c.paths[0], opts...)
 			case kindSemaphore:
 				lock = client.Semaphore(c.paths[0], w.Limit, opts...)
+			case kindShared:
+				lock = client.SharedSemaphore(c.paths[0], dir+"/limit", w.Limit, opts...)
+			case kindElection:
+				lock = client.Election(c.paths[0], opts...)
 			case kindAll:
 				lock = client.All(c.paths, opts...)
 			case kindReadWrite:
