@@ -143,8 +143,11 @@ func (e *entrant) plan(length time.Duration) plan {
 // clearDirectories returns how many directories a sample of fresh keys left, and removes them. zklock has to
 // remove its own while it is still connected, and must not do so during a peer's sample.
 func (e *entrant) clearDirectories(ctx context.Context) (int, error) {
+	const few = 10 // directories, whose removal disturbs nobody
 	z := e.stage.zookeeper
 	switch {
+	case e.workload.Keys <= few:
+		return 0, nil
 	case e.contender.isOurs():
 		return 0, z.awaitEmpty(ctx, e.dir)
 	case e.workload.Keying != keysFresh || !e.contender.onZooKeeper():

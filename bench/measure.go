@@ -38,9 +38,7 @@ func (s *stage) measureRow(ctx context.Context, r row, result *rowResult) {
 		t.sale(ctx)
 	case methodOverload:
 		t.closedLoop(ctx, t.chosen)
-		if own, found := result.find(ours, 0); found {
-			t.openLoops(ctx, own.rate(), t.chosen)
-		}
+		t.openLoops(ctx, t.chosen)
 	case methodCeiling:
 		t.ceilings(ctx)
 	case methodLatency:
@@ -133,31 +131,41 @@ func (t trial) sale(ctx context.Context) {
 		patient = []contender{zkLock}
 	}
 	t.closedLoop(ctx, patient)
-	unit, found := t.result.at(0).best(t.row, contender.isPeer)
-	if !found {
-		return
-	}
 	// zk.Lock cannot give up. Without a chart to draw, only the best of the other peers is offered the load.
 	who := filter(t.chosen, func(c contender) bool { return c != zkLock })
 	if best, _ := t.result.at(0).best(t.row, func(c contender) bool { return c.isPeer() && c != zkLock }); t.row.curve == nil && !t.config.Thorough {
 		who = filter(who, func(c contender) bool { return !c.isPeer() || c == best.Contender })
 	}
-	t.openLoops(ctx, unit.rate(), who)
+	t.openLoops(ctx, who)
 }
 
-// openLoops offers the row's multiples of unit, from the lowest up. In a round all get the same calls.
-func (t trial) openLoops(ctx context.Context, unit float64, who []contender) {
+// unit returns the series whose rate load is a multiple of. zklock serves more to a crowd than to a closed loop,
+// so its own capacity is the most that it served at any lower load.
+func (t trial) unit(load float64) (series, bool) {
+	if t.row.method != methodOverload {
+		return t.result.at(0).best(t.row, contender.isPeer)
+	}
+	lower := rowResult{Series: filter(t.result.Series, func(s series) bool { return s.Load < load })}
+	return lower.best(t.row, contender.isOurs)
+}
+
+// openLoops offers the row's multiples, from the lowest up. In a round all get the same calls.
+func (t trial) openLoops(ctx context.Context, who []contender) {
 	shown, curve := t.row.loads, t.row.curve
 	if t.config.Loads != nil {
 		shown, curve = t.config.Loads, nil
 	}
 	for _, load := range slices.Sorted(slices.Values(slices.Concat(shown, curve))) {
+		unit, found := t.unit(load)
+		if !found {
+			return
+		}
 		rounds, takers := t.rounds(), who
 		if !slices.Contains(shown, load) {
 			rounds, takers = 1, filter(who, func(c contender) bool { return c.isOurs() || c.isPeer() && load <= 2 || t.config.Thorough })
 		}
 		t.interleave(ctx, takers, load, rounds, func(c contender, round int) (sample, error) {
-			return t.offer(ctx, c, randomCalls(t.row.workload, load*unit, t.config.Steady, uint64(round)))
+			return t.offer(ctx, c, randomCalls(t.row.workload, load*unit.rate(), t.config.Steady, uint64(round)))
 		})
 		who = filter(who, func(c contender) bool { return !t.collapsed(c, load) })
 	}

@@ -11,7 +11,7 @@ type method int
 const (
 	methodLoop     method = iota // the rate of a closed loop
 	methodSale                   // an open loop, at multiples of the best peer's closed loop
-	methodOverload               // an open loop, at multiples of zklock's own closed loop
+	methodOverload               // an open loop, at multiples of the most that zklock itself serves
 	methodCeiling                // the highest load with a p99 wait under ceilingWait
 	methodLatency                // the time of calls that never meet
 	methodHandOver               // the time between two holders of a closed loop
@@ -58,7 +58,7 @@ func overload(name, title string, w workload) row {
 	w.Workers = 20 * w.Clients
 	return row{
 		name: name, title: title, method: methodOverload, workload: w, contenders: []contender{ours},
-		loads: []float64{20}, curve: []float64{2}, extra: true,
+		loads: []float64{20}, curve: []float64{2, 4}, extra: true,
 	}
 }
 
