@@ -1,16 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -23,23 +19,19 @@ type connection struct {
 
 	servers                        string
 	connectTimeout, sessionTimeout time.Duration
-	user, passwordFile             string
-	useTLS                         bool
-	caFile, certFile, keyFile      string
+	credentials                    credentials
+	tls                            tlsFiles
+	observer                       zklock.Observer
 }
 
 func newConnection() *connection {
 	f := pflag.NewFlagSet("connection", pflag.ContinueOnError)
-	c := &connection{flags: f}
+	c := &connection{flags: f, connectTimeout: 10 * time.Second, sessionTimeout: 30 * time.Second}
 	f.StringVar(&c.servers, "servers", "", "ZooKeeper servers, as `host:port,...[/chroot]`")
-	f.DurationVar(&c.connectTimeout, "connect-timeout", 10*time.Second, "how long to try to reach a server")
-	f.DurationVar(&c.sessionTimeout, "session-timeout", 30*time.Second, "session timeout to ask the servers for")
-	f.StringVar(&c.user, "user", "", "user `name` for digest authentication")
-	f.StringVar(&c.passwordFile, "password-file", "", "`file` that holds the user's password")
-	f.BoolVar(&c.useTLS, "tls", false, "use TLS (implied by the other --tls flags)")
-	f.StringVar(&c.caFile, "tls-ca", "", "PEM `file` of the authorities to trust, in place of the system's")
-	f.StringVar(&c.certFile, "tls-cert", "", "PEM `file` of the client's certificate")
-	f.StringVar(&c.keyFile, "tls-key", "", "PEM `file` of the client's key, if it is not in --tls-cert")
+	f.Var(timeValue{to: &c.connectTimeout, positive: true}, "connect-timeout", "how long to try to reach a server")
+	f.Var(timeValue{to: &c.sessionTimeout, positive: true}, "session-timeout", "session timeout to ask the servers for")
+	c.credentials.addFlags(f)
+	c.tls.addFlags(f)
 	return c
 }
 
@@ -58,6 +50,9 @@ func disconnect(client *zklock.Client) { _ = client.Close() }
 
 func (c *connection) open(ctx context.Context) (*zklock.Client, error) {
 	opts, err := c.options()
+	if errors.Is(err, zklock.ErrPermission) { // no Kerberos ticket
+		return nil, err
+	}
 	if err != nil {
 		return nil, &exitError{exitUsage, err}
 	}
@@ -71,96 +66,23 @@ func (c *connection) open(ctx context.Context) (*zklock.Client, error) {
 }
 
 func (c *connection) options() ([]zklock.Option, error) {
-	if err := c.readEnvironment(); err != nil {
+	if err := readEnvironment(c.flags); err != nil {
 		return nil, err
 	}
 	if strings.TrimSpace(c.servers) == "" {
 		return nil, errors.New("no servers: give --servers or set ZKLOCK_SERVERS")
 	}
-	if c.connectTimeout <= 0 || c.sessionTimeout <= 0 {
-		return nil, errors.New("--connect-timeout and --session-timeout must be positive")
-	}
-	opts := []zklock.Option{zklock.WithSessionTimeout(c.sessionTimeout)}
-
-	password, err := c.password()
-	if err != nil {
-		return nil, err
-	}
-	if password != "" {
-		opts = append(opts, zklock.WithDigestAuth(c.user, password))
-	}
-	if c.useTLS || c.caFile != "" || c.certFile != "" || c.keyFile != "" {
-		config, err := c.tlsConfig()
-		if err != nil {
-			return nil, err
-		}
-		opts = append(opts, zklock.WithTLS(config))
-	}
-	return opts, nil
+	identity, identityErr := c.credentials.options()
+	transport, transportErr := c.tls.options(c.servers)
+	opts := []zklock.Option{zklock.WithSessionTimeout(c.sessionTimeout), zklock.WithObserver(c.observer)}
+	return slices.Concat(opts, identity, transport), errors.Join(identityErr, transportErr)
 }
 
-// readEnvironment sets each flag that was not given from its ZKLOCK_ variable.
-func (c *connection) readEnvironment() error {
-	var errs []error
-	c.flags.VisitAll(func(f *pflag.Flag) {
-		name := "ZKLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !f.Changed {
-			if err := f.Value.Set(value); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", name, err))
-			}
-		}
-	})
-	return errors.Join(errs...)
-}
+// connectStringFiller is what Connect passes over in a connect string.
+var connectStringFiller = regexp.MustCompile(`(?i)\b(zk|zookeeper)://|[,"']`)
 
-// password returns the user's password, or "" if there is no user.
-func (c *connection) password() (string, error) {
-	password := os.Getenv("ZKLOCK_PASSWORD")
-	if c.passwordFile != "" {
-		data, err := os.ReadFile(c.passwordFile)
-		if err != nil {
-			return "", fmt.Errorf("--password-file: %w", err)
-		}
-		// A server takes any password, as another identity, so a misread one would go unnoticed.
-		if password = strings.Trim(string(data), "\ufeff\r\n"); password == "" {
-			return "", fmt.Errorf("--password-file: %s is empty", c.passwordFile)
-		}
-		if !utf8.ValidString(password) || strings.ContainsAny(password, "\x00\r\n") {
-			return "", fmt.Errorf("--password-file: %s must be one line of UTF-8", c.passwordFile)
-		}
-	}
-	switch {
-	case strings.Contains(c.user, ":"):
-		return "", errors.New("--user takes a name alone: put the password in --password-file or ZKLOCK_PASSWORD")
-	case c.user != "" && password == "":
-		return "", errors.New("--user needs a password: give --password-file or set ZKLOCK_PASSWORD")
-	case c.user == "" && password != "":
-		return "", errors.New("a password needs a user: give --user or set ZKLOCK_USER")
-	}
-	return password, nil
-}
-
-func (c *connection) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.caFile != "" {
-		pem, err := os.ReadFile(c.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: no PEM certificate in %s", c.caFile)
-		}
-	}
-	if c.certFile == "" && c.keyFile != "" {
-		return nil, errors.New("--tls-key needs --tls-cert")
-	}
-	if c.certFile != "" {
-		cert, err := tls.LoadX509KeyPair(c.certFile, cmp.Or(c.keyFile, c.certFile))
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{cert}
-	}
-	return config, nil
+// splitServers takes apart a connect string that Connect has accepted.
+func splitServers(text string) (servers []string, chroot string) {
+	text, chroot, _ = strings.Cut(connectStringFiller.ReplaceAllString(text, " "), "/")
+	return strings.Fields(text), strings.TrimSpace(chroot)
 }

@@ -10,16 +10,19 @@ import (
 	"github.com/zklock/zklock"
 )
 
-// The statuses from 64 to 78 are those of sysexits.h; the ones above are the shell's.
+// The statuses from 64 to 78 are those of sysexits.h; 124 is timeout's, and the ones above are the shell's.
 const (
 	exitBusy          = 1
 	exitDeclined      = 1
+	exitNoMatch       = 1
 	exitUsage         = 64
+	exitMissing       = 66
 	exitUnreachable   = 69
 	exitFailure       = 70
 	exitLost          = 75
 	exitDenied        = 77
-	exitLimitMismatch = 78
+	exitMismatch      = 78
+	exitOverdue       = 124
 	exitCannotExecute = 126
 	exitNotFound      = 127
 	exitSignalBase    = 128
@@ -44,9 +47,8 @@ func usageErrorf(format string, args ...any) error {
 
 // withStatus gives err the exit status of its kind, unless it is nil or has one.
 func withStatus(err error) error {
-	var exit *exitError
-	switch {
-	case err == nil, errors.As(err, &exit):
+	switch _, has := errors.AsType[*exitError](err); {
+	case err == nil, has:
 		return err
 	case errors.Is(err, zklock.ErrLost):
 		return &exitError{exitLost, err}
@@ -54,8 +56,8 @@ func withStatus(err error) error {
 		return &exitError{exitUsage, err}
 	case errors.Is(err, zklock.ErrPermission):
 		return &exitError{exitDenied, err}
-	case errors.Is(err, zklock.ErrLimitMismatch):
-		return &exitError{exitLimitMismatch, err}
+	case errors.Is(err, zklock.ErrLimitMismatch), errors.Is(err, zklock.ErrInvalidLimit), errors.Is(err, zklock.ErrIncompatible):
+		return &exitError{exitMismatch, err}
 	case errors.Is(err, zklock.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
 		return &exitError{exitUnreachable, err}
 	default:
@@ -63,10 +65,10 @@ func withStatus(err error) error {
 	}
 }
 
-// startError reports a command that could not be started, as a shell would.
-func startError(err error) error {
+// startStatus returns the status that a shell gives a command that could not be started.
+func startStatus(err error) int {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &exitError{exitNotFound, err}
+		return exitNotFound
 	}
-	return &exitError{exitCannotExecute, err}
+	return exitCannotExecute
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -13,41 +16,86 @@ import (
 // forwardedSignals end a wait for the lock, and once the command runs reach it as Ctrl-Break.
 var forwardedSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
+// resumeProcess does without the handle of the first thread, which package exec keeps to itself.
+var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+
 // A job is a command and what it starts, in a console process group and a job object of their own.
+// Windows kills them when the object's one handle closes, and so when zklock dies.
 type job struct {
-	ended chan int // receives the command's exit status
+	ended chan ending // receives the end of the command itself
 
 	group  uint32
 	object windows.Handle
 }
 
-// startJob starts command. Windows does not suspend jobs, so it has no use for the second argument.
-func startJob(command *exec.Cmd, _ func() bool) (*job, error) {
+// startJob starts c. Windows does not suspend jobs, so it has no use for the second argument.
+func startJob(c command, _ func() bool) (*job, error) {
 	object, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{ended: make(chan int, 1), object: object}
-	command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
-	if err := command.Start(); err != nil {
+	j := &job{ended: make(chan ending, 1), object: object}
+	process := c.prepare()
+	if err := process.Start(); err != nil {
 		j.close()
-		return nil, err
+		return nil, &exitError{startStatus(err), err}
 	}
-	j.group = uint32(command.Process.Pid)
-	var assignErr error
-	err = command.Process.WithHandle(func(process uintptr) {
-		assignErr = windows.AssignProcessToJobObject(object, windows.Handle(process))
-	})
-	// Kill fails for a command that could not be assigned because it had already ended.
-	if err = errors.Join(err, assignErr); err != nil && command.Process.Kill() == nil {
+	if err := j.admit(process.Process); err != nil {
 		j.close()
-		return nil, err
+		return nil, errors.Join(fmt.Errorf("tying the command's life to zklock's: %w", err), process.Process.Kill())
 	}
+	j.group = uint32(process.Process.Pid)
 	go func() {
-		_ = command.Wait() // the status says it all
-		j.ended <- command.ProcessState.ExitCode()
+		_ = process.Wait() // the status says it all
+		j.ended <- ending{status: process.ProcessState.ExitCode()}
 	}()
 	return j, nil
+}
+
+// prepare returns a process that starts suspended, so that it can start no other outside the job object.
+func (c command) prepare() *exec.Cmd {
+	attr := &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
+	argv := c.argv
+	if c.script { // cmd.exe has quoting rules of its own
+		argv = []string{cmp.Or(os.Getenv("COMSPEC"), "cmd.exe")}
+		attr.CmdLine = syscall.EscapeArg(argv[0]) + ` /s /c "` + c.argv[0] + `"`
+	}
+	process := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(process.Err, exec.ErrDot) {
+		process.Err = nil // the shell, too, looks in the current directory
+	}
+	process.Stdin, process.Stdout, process.Stderr = os.Stdin, os.Stdout, os.Stderr
+	process.Env, process.SysProcAttr = c.env, attr
+	return process
+}
+
+// admit puts the suspended process in the job object, and lets it run.
+func (j *job) admit(process *os.Process) error {
+	err := j.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+	if err != nil {
+		return err
+	}
+	handleErr := process.WithHandle(func(handle uintptr) {
+		if err = windows.AssignProcessToJobObject(j.object, windows.Handle(handle)); err != nil {
+			return
+		}
+		if status, _, _ := resumeProcess.Call(handle); status != 0 {
+			err = windows.NTStatus(status)
+		}
+	})
+	return errors.Join(handleErr, err)
+}
+
+func (j *job) setLimits(flags uint32) error {
+	// On the heap and pinned, since the call takes its address as a number.
+	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
+	var pinner runtime.Pinner
+	pinner.Pin(limits)
+	defer pinner.Unpin()
+	limits.BasicLimitInformation.LimitFlags = flags
+	_, err := windows.SetInformationJobObject(j.object, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)))
+	return err
 }
 
 // signal ends the job for KILL, and sends it Ctrl-Break for anything else.
@@ -73,6 +121,14 @@ func (j *job) alive() bool {
 }
 
 // close lets go of whatever the command left running.
-func (j *job) close() { _ = windows.CloseHandle(j.object) }
+func (j *job) close() {
+	_ = j.setLimits(0)
+	_ = windows.CloseHandle(j.object)
+}
+
+// becomeKeeper does nothing: here the job object does a keeper's work.
+func becomeKeeper() {}
+
+func signalName(sig syscall.Signal) string { return sig.String() }
 
 func exitWith(status int) { os.Exit(status) }

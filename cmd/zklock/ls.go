@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,12 +13,8 @@ import (
 	"github.com/zklock/zklock"
 )
 
-const (
-	// refreshInterval is how often a display that follows a lock reads it again.
-	refreshInterval = 500 * time.Millisecond
-	// parallelReads is how many locks of a tree are read at once.
-	parallelReads = 32
-)
+// parallelReads is how many locks of a tree are read at once. Each takes a few round trips.
+const parallelReads = 2500
 
 // A lister carries out "zklock ls".
 type lister struct {
@@ -35,18 +31,17 @@ func newLsCommand(conn *connection) *cobra.Command {
 		Args:              onePath,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			l.path = args[0]
+			if l.path = args[0]; l.path == "/" && !l.recursive {
+				return usageErrorf(`/ cannot be a lock: "zklock ls -r /" lists those below it`)
+			}
+			if !l.watch {
+				return conn.with(cmd.Context(), func(client *zklock.Client) error { return l.list(cmd.Context(), client) })
+			}
+			conn.observer.Connection = reportOutage
 			return conn.with(cmd.Context(), func(client *zklock.Client) error {
-				if l.watch {
-					return interruptible(cmd.Context(), catch(forwardedSignals...), func(ctx context.Context) error {
-						return l.follow(ctx, client)
-					})
-				}
-				locks, err := l.read(cmd.Context(), client)
-				if err != nil {
-					return err
-				}
-				return l.print(locks)
+				return interruptible(cmd.Context(), catch(forwardedSignals...), func(ctx context.Context) error {
+					return l.follow(ctx, client)
+				})
 			})
 		},
 	}
@@ -56,24 +51,45 @@ func newLsCommand(conn *connection) *cobra.Command {
 	return cmd
 }
 
-func (l *lister) read(ctx context.Context, client *zklock.Client) (locks []lockState, err error) {
-	paths := []string{l.path}
-	if l.recursive {
-		if paths, err = client.Locks(ctx, l.path); err != nil {
-			return nil, err
-		}
+func (l *lister) list(ctx context.Context, client *zklock.Client) error {
+	paths, err := l.paths(ctx, client)
+	if err != nil {
+		return err
 	}
-	locks = make([]lockState, len(paths))
-	reads, ctx := errgroup.WithContext(ctx)
+	locks := make([]lockState, len(paths))
+	reads, readCtx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	for i, path := range paths {
-		reads.Go(func() error {
-			contenders, err := client.Contenders(ctx, path)
-			locks[i] = lockState{path, contenders}
+		reads.Go(func() (err error) {
+			contenders, err := client.Contenders(readCtx, path)
+			locks[i], err = l.state(path, contenders, err)
 			return err
 		})
 	}
-	return locks, reads.Wait()
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	if err := l.print(locks); err != nil {
+		return err
+	}
+	l.explain(ctx, client, locks)
+	return nil
+}
+
+// paths returns the locks to list, sorted.
+func (l *lister) paths(ctx context.Context, client *zklock.Client) ([]string, error) {
+	if l.recursive {
+		return client.Locks(ctx, l.path)
+	}
+	return []string{l.path}, nil
+}
+
+// state makes a lockState of a reading. In a tree, one lock that is closed to us must not hide the rest.
+func (l *lister) state(path string, contenders []zklock.Contender, err error) (lockState, error) {
+	if l.recursive && errors.Is(err, zklock.ErrPermission) {
+		return lockState{path: path, denied: true}, nil
+	}
+	return lockState{path: path, contenders: contenders}, err
 }
 
 func (l *lister) print(locks []lockState) (err error) {
@@ -92,27 +108,37 @@ func (l *lister) print(locks []lockState) (err error) {
 	return err
 }
 
-// follow prints the list now and after each change, through outages, until ctx ends.
-func (l *lister) follow(ctx context.Context, client *zklock.Client) error {
-	var shown []lockState // nil when the next list is to be printed whatever it holds
-	reachable := true
-	for delay := time.Duration(0); sleep(ctx, delay); delay = refreshInterval {
-		locks, err := l.read(ctx, client)
-		switch {
-		case ctx.Err() != nil:
-		case errors.Is(err, zklock.ErrUnavailable):
-			if reachable {
-				warnf("%s; still trying", oneLine(err))
-			}
-			shown, reachable = nil, false
-		case err != nil:
-			return err
-		case !reflect.DeepEqual(locks, shown):
-			if err := l.print(locks); err != nil {
-				return err
-			}
-			shown, reachable = locks, true
+// explain notes on standard error what the list lacks, or why it is empty.
+func (l *lister) explain(ctx context.Context, client *zklock.Client, locks []lockState) {
+	empty := true
+	for _, lock := range locks {
+		empty = empty && !lock.denied && len(lock.contenders) == 0
+		if lock.denied {
+			warnf("%s is left out: permission denied", lock.path)
+		}
+		if slices.ContainsFunc(lock.contenders, func(c zklock.Contender) bool { return c.Unreadable }) {
+			warnf("%s has contenders whose details may not be read: permission denied", lock.path)
 		}
 	}
-	return ctx.Err()
+	if empty {
+		warnf("%s", explainNobody(ctx, client, l.path, l.recursive))
+	}
+}
+
+// explainNobody says why path has no holder, as far as it can find out. walked means that none is below it either.
+func explainNobody(ctx context.Context, client *zklock.Client, path string, walked bool) string {
+	nobody := "nobody holds " + path
+	if path != "/" {
+		if exists, err := client.Exists(ctx, path); err == nil && !exists {
+			return nobody + ", which does not exist: check the name, unless the lock has not been used lately"
+		}
+	}
+	if walked {
+		return nobody + " or a lock below it"
+	}
+	locks, _ := client.Locks(ctx, path) // it only adds to the answer
+	if below := slices.DeleteFunc(locks, func(lock string) bool { return lock == path }); len(below) > 0 {
+		return fmt.Sprintf(`%s itself, but it has %s below it: see "zklock ls -r %s"`, nobody, count(len(below), "lock"), path)
+	}
+	return nobody
 }

@@ -3,10 +3,11 @@
 //
 // Usage:
 //
-//	zklock run [flags] PATH -- COMMAND [ARG...]
+//	zklock run [flags] PATH COMMAND [ARG...]
 //	zklock ls [-r] [--json] [--watch] PATH
-//	zklock revoke PATH
-//	zklock break [--yes] PATH
+//	zklock revoke [flags] PATH
+//	zklock break [flags] PATH
+//	zklock limit LIMITPATH [N]
 //
 // Servers come from --servers or ZKLOCK_SERVERS. See "zklock help" for the rest.
 package main
@@ -21,12 +22,13 @@ import (
 )
 
 func main() {
+	becomeKeeper()
 	cmd, err := newRootCommand().ExecuteC()
 	if err == nil {
 		return
 	}
-	var exit *exitError
-	if !errors.As(err, &exit) { // cobra refused the command line
+	exit, ok := errors.AsType[*exitError](err)
+	if !ok { // cobra refused the command line
 		exit = &exitError{exitUsage, err}
 	}
 	if exit.cause != nil {
@@ -49,14 +51,24 @@ ZKLOCK_SERVERS, --tls-ca as ZKLOCK_TLS_CA, and so on. A password comes from
 --password-file or ZKLOCK_PASSWORD, never from an argument.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       version(),
+		// Not help with status 0, which in a crontab would pass for a job done.
+		RunE: func(*cobra.Command, []string) error {
+			return usageErrorf("expected a command: run, ls, revoke, break or limit")
+		},
 	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		root.Version = info.Main.Version
-	}
+	root.SetVersionTemplate("zklock version {{.Version}}\n")
 	conn := newConnection()
 	root.PersistentFlags().AddFlagSet(conn.flags)
-	root.AddCommand(newRunCommand(conn), newLsCommand(conn), newRevokeCommand(conn), newBreakCommand(conn))
+	root.AddCommand(newRunCommand(conn), newLsCommand(conn), newRevokeCommand(conn), newBreakCommand(conn), newLimitCommand(conn))
 	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }
 
 // onePath accepts a command line whose only argument is a lock's path.

@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,26 +19,24 @@ const minConnectTime = 2 * time.Second
 
 func newRunCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [flags] PATH -- COMMAND [ARG...]",
+		Use:   "run [flags] PATH {COMMAND [ARG...] | -c SCRIPT}",
 		Short: "Run a command while holding a lock",
-		Long: `Run a command while holding a lock, with flock's flags.
+		Long: `Run a command while holding a lock, with flock's flags. They go before PATH: all
+that follows it is the command. A TIME is seconds, as in 90, or has units, as in 1m30s.
 
-The command runs without a shell, in a process group of its own, with
-ZKLOCK_PATH and ZKLOCK_TOKEN (the fencing token) in its environment. Signals are
-forwarded to the group. If the lock is revoked the group gets TERM. If the lock
-is lost it gets TERM, then KILL.
+The command has ZKLOCK_PATH and ZKLOCK_TOKEN (the fencing token) in its environment.
+Signals are forwarded to it. If the lock is revoked, it and all that it has started
+get TERM. If the lock is lost they get TERM, then KILL.
 
 Exit status: the command's, or 128+N after signal N; 1 busy (see -E), 64 usage,
-69 ZooKeeper unreachable, 70 other failure, 75 lock lost, 77 permission denied,
-78 other holders use another --limit, 126 cannot execute, 127 command not found.`,
-		Example: `  zklock run -n /locks/backup -- backup.sh --full
-  zklock run --limit 3 -w 600 /locks/restarts -- systemctl restart shop`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("expected PATH -- COMMAND [ARG...]")
-			}
-			return nil
-		},
+66 no limit at --limit-path, 69 ZooKeeper unreachable, 70 other failure, 75 lock lost,
+77 permission denied, 78 at odds with the lock's other users, 124 --max-hold passed,
+126 cannot execute, 127 command not found.`,
+		Example: `  zklock run -n -E 0 --min-hold 5m --max-hold 2h /locks/backup backup.sh --full
+  zklock run --limit 3 -w 10m /locks/restarts systemctl restart shop
+  zklock run /locks/report -c 'report | mail -s report ops'`,
+		Version:               version(),
+		DisableFlagsInUseLine: true,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
@@ -50,88 +46,111 @@ Exit status: the command's, or 128+N after signal N; 1 busy (see -E), 64 usage,
 	}
 	flags := newRunFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withStatus(run(cmd.Context(), conn, flags, args[0], args[1:]))
+		c, err := parseCommand(args[min(1, len(args)):])
+		if err = errors.Join(flags.check(), err); err != nil {
+			return &exitError{exitUsage, err}
+		}
+		if flags.owner == "" {
+			flags.owner = c.owner()
+		}
+		r := runner{runFlags: flags, conn: conn, path: args[0]}
+		return withStatus(r.run(cmd.Context(), c))
 	}
 	return cmd
 }
 
-func run(ctx context.Context, conn *connection, flags *runFlags, path string, argv []string) error {
-	if _, err := exec.LookPath(argv[0]); err != nil { // better heard before the wait than after
-		return startError(err)
-	}
-	if flags.owner == "" {
-		host, _ := os.Hostname() // the owner is only a label
-		flags.owner = fmt.Sprintf("%s on %s, pid %d", filepath.Base(argv[0]), host, os.Getpid())
-	}
-
-	signals := catch(forwardedSignals...)
-	var client *zklock.Client
-	var held *zklock.Hold
-	err := interruptible(ctx, signals, func(ctx context.Context) (err error) {
-		client, held, err = acquire(ctx, conn, flags, path)
-		return err
-	})
-	if client != nil {
-		defer disconnect(client)
-	}
-	if held == nil {
-		return err
-	}
-	if err == nil {
-		command := exec.CommandContext(ctx, argv[0], argv[1:]...) //nolint:gosec // Running the user's command is the purpose.
-		command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-		command.Env = append(os.Environ(), "ZKLOCK_PATH="+path, "ZKLOCK_TOKEN="+strconv.FormatInt(held.Token(), 10))
-		err = supervise(command, held, signals, killDelay(client.SessionTimeout()))
-	}
-	if lost := held.Unlock(); lost != nil {
-		return lost
-	}
-	return err
+// A runner carries out "zklock run".
+type runner struct {
+	*runFlags
+	conn   *connection
+	path   string
+	client *zklock.Client // once connected
 }
 
-// acquire connects and waits for the lock. Once connected it returns the client, error or not.
-func acquire(ctx context.Context, conn *connection, flags *runFlags, path string) (*zklock.Client, *zklock.Hold, error) {
-	began, wait := time.Now(), flags.maxWait()
+func (r *runner) run(ctx context.Context, c command) error {
+	signals := catch(forwardedSignals...)
+	catch(syscall.SIGPIPE) // or a message to a closed pipe would kill zklock, and leave the lock taken
+	var held *zklock.Hold
+	err := interruptible(ctx, signals, func(ctx context.Context) (err error) {
+		held, err = r.acquire(ctx)
+		return err
+	})
+	if r.client != nil {
+		defer disconnect(r.client)
+	}
+	if err != nil {
+		if held != nil { // granted just as a signal came
+			_ = held.Unlock()
+		}
+		return err
+	}
+	c.env = commandEnvironment("ZKLOCK_PATH="+r.path, "ZKLOCK_TOKEN="+strconv.FormatInt(held.Token(), 10), r.lineage())
+	s := supervisor{
+		held: held, signals: signals, killAfter: killDelay(r.client.SessionTimeout()), minHold: r.minHold, maxHold: r.maxHold,
+	}
+	return s.run(c)
+}
+
+// acquire connects and waits for the lock.
+func (r *runner) acquire(ctx context.Context) (held *zklock.Hold, err error) {
+	began, wait := time.Now(), r.maxWait()
 	connectCtx := ctx
 	if wait > 0 && wait != forever {
 		var cancel context.CancelFunc
 		connectCtx, cancel = context.WithTimeout(ctx, max(wait, minConnectTime))
 		defer cancel()
 	}
-	client, err := conn.open(connectCtx)
-	if err != nil {
-		return nil, nil, err
+	if r.client, err = r.conn.open(connectCtx); err != nil {
+		return nil, err
+	}
+	if r.limitPath != "" && r.limit == 0 {
+		if r.limit, err = readLimit(ctx, r.client, r.limitPath); err != nil {
+			return nil, err
+		}
 	}
 
-	if flags.verbose || isTerminal(os.Stderr) {
-		defer showWait(ctx, client, path, flags.owner)()
+	if held, err = r.tryUnderParents(ctx); held == nil && err == nil {
+		held, err = r.wait(ctx, began)
 	}
-	opts := []zklock.LockOption{zklock.WithOwner(flags.owner)}
-	if wait != forever {
-		opts = append(opts, zklock.WithMaxWait(wait-time.Since(began)))
-	}
-	held, err := newLocker(client, flags, path, opts).Lock(ctx)
 	switch {
-	case errors.Is(err, zklock.ErrLocked) && flags.verbose:
-		err = &exitError{flags.conflictExit, err}
+	case errors.Is(err, zklock.ErrLocked) && r.verbose:
+		err = &exitError{r.conflictExit, explainBusy(ctx, r.client, r.path)}
 	case errors.Is(err, zklock.ErrLocked): // silent like flock, or cron would send mail
-		err = &exitError{status: flags.conflictExit}
-	case err == nil && flags.verbose:
-		warnf("got %s after %.3f seconds, token %d", path, time.Since(began).Seconds(), held.Token())
+		err = &exitError{status: r.conflictExit}
+	case err == nil && r.verbose:
+		remark("got %s after %.3f seconds, token %d", r.path, time.Since(began).Seconds(), held.Token())
 	}
-	return client, held, err
+	return held, err
 }
 
-func newLocker(client *zklock.Client, flags *runFlags, path string, opts []zklock.LockOption) zklock.Locker {
-	if flags.kazoo {
+func (r *runner) wait(ctx context.Context, began time.Time) (*zklock.Hold, error) {
+	if r.verbose || isTerminal(os.Stderr) {
+		defer showWait(ctx, r.client, r.path, r.owner)()
+	}
+	if wait := r.maxWait(); wait != forever {
+		return r.locker(zklock.WithMaxWait(wait - time.Since(began))).Lock(ctx)
+	}
+	return r.locker().Lock(ctx)
+}
+
+func (r *runner) locker(opts ...zklock.LockOption) zklock.Locker {
+	opts = append(opts, zklock.WithOwner(r.owner))
+	if r.kazoo {
 		opts = append(opts, zklock.WithKazoo())
 	}
+	if r.permits > 0 {
+		opts = append(opts, zklock.WithPermits(r.permits))
+	}
 	switch {
-	case flags.limit > 0:
-		return client.Semaphore(path, flags.limit, opts...)
-	case flags.shared:
-		return client.RWMutex(path, opts...).RLocker()
+	case r.limitPath != "":
+		return r.client.SharedSemaphore(r.path, r.limitPath, r.limit, opts...)
+	case r.limit > 0:
+		return r.client.Semaphore(r.path, r.limit, opts...)
+	case r.access == accessShared:
+		return r.client.RWMutex(r.path, opts...).RLocker()
+	case r.access == accessWriter:
+		return r.client.RWMutex(r.path, opts...)
 	default:
-		return client.Mutex(path, opts...)
+		return r.client.Mutex(r.path, opts...)
 	}
 }

@@ -36,7 +36,16 @@ func interruptible(ctx context.Context, signals <-chan os.Signal, fn func(contex
 	case sig := <-signals:
 		cancel()
 		<-done
-		number, _ := sig.(syscall.Signal)
-		return &exitError{status: exitSignalBase + int(number)}
+		return &exitError{status: exitSignalBase + int(signalNumber(sig))}
 	}
+}
+
+func signalNumber(sig os.Signal) syscall.Signal {
+	number, _ := sig.(syscall.Signal) // package signal delivers no other type
+	return number
+}
+
+// asksToEnd reports whether sig is one of those that people and service managers end a program with.
+func asksToEnd(sig os.Signal) bool {
+	return sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT || sig == syscall.SIGABRT
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"os"
 	"os/signal"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,13 +38,6 @@ func (t *terminal) inForeground() bool {
 	return err == nil && group == ownGroup()
 }
 
-// lendAtStart is lend for a process that is about to be started with attr.
-func (t *terminal) lendAtStart(attr *syscall.SysProcAttr) {
-	if t.beginLoan() {
-		attr.Foreground, attr.Ctty = true, t.fd
-	}
-}
-
 // lend gives the terminal to group, if it is wanted and zklock has it to give.
 func (t *terminal) lend(group int) {
 	if t.beginLoan() {
@@ -53,6 +45,7 @@ func (t *terminal) lend(group int) {
 	}
 }
 
+// beginLoan reports whether the job is to be given the terminal now, and if so counts it as lent.
 func (t *terminal) beginLoan() bool {
 	if !t.wanted || !t.inForeground() {
 		return false

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -43,14 +44,40 @@ func printableJSON(document []byte) string {
 	return b.String()
 }
 
-// oneLine returns the text of err, which has several lines if err was joined.
-func oneLine(err error) string {
-	return strings.ReplaceAll(strings.ReplaceAll(err.Error(), "zklock: ", ""), "\n", "; ")
-}
+// commandWords puts the library's errors in the command's terms, and on one line.
+var commandWords = strings.NewReplacer(
+	"zklock: ", "", "\n", "; ",
+	"WithKazoo", "--kazoo", "WithPermits", "--permits", "WithTLS", "--tls", "WithDigestAuth", "--user and --password-file",
+	"such as SASL", "such as SASL (see --sasl)",
+)
+
+func oneLine(err error) string { return commandWords.Replace(err.Error()) }
 
 // warnf prints one line of zklock's own on standard error.
 func warnf(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "zklock:", printable(fmt.Sprintf(format, args...)))
+}
+
+// remark is warnf for while zklock is in a lock's line. It gives up on a standard error that
+// is blocked, as by Ctrl-S or a full pipe, so that the lock does not wait on a reader.
+func remark(format string, args ...any) {
+	printed := make(chan struct{})
+	go func() {
+		defer close(printed)
+		warnf(format, args...)
+	}()
+	select {
+	case <-printed:
+	case <-time.After(time.Second):
+	}
+}
+
+// count returns such as "1 lock" or "2 locks".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

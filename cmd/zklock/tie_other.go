@@ -2,9 +2,10 @@
 
 package main
 
-import "os/exec"
+import "syscall"
 
-// startTied starts command. These systems cannot tie its life to zklock's, so untie does nothing.
-func startTied(command *exec.Cmd) (untie func(), err error) {
-	return func() {}, command.Start()
+// startTied starts the ordered command. These systems cannot tie its life to the keeper's, so untie does nothing.
+func startTied(o order) (group int, untie func(), err error) {
+	group, err = spawn(o, &syscall.SysProcAttr{})
+	return group, func() {}, err
 }

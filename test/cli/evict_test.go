@@ -3,12 +3,14 @@
 package cli
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -81,4 +83,35 @@ func TestBreakSparesAHolderThatArrivesAtTheLastMoment(t *testing.T) {
 	removal.Release()
 	p.exits(0)
 	assert.NoError(t, second.Unlock())
+}
+
+func TestOneHolderCanBePicked(t *testing.T) {
+	for name, flag := range map[string]func(f *fixture, stuck zklock.Contender) string{
+		"owner": func(*fixture, zklock.Contender) string { return "--owner stuck" },
+		"session": func(f *fixture, _ zklock.Contender) string {
+			return "--session " + f.start("ls PATH").expect(`(0x\w+) +\d+ +stuck`)
+		},
+		"decimal session": func(_ *fixture, c zklock.Contender) string { return fmt.Sprint("--session ", c.SessionID) },
+		"node": func(f *fixture, _ zklock.Contender) string {
+			return "--node " + f.start("ls PATH").expect(`(\d+) +stuck`)
+		},
+		"node's path": func(_ *fixture, c zklock.Contender) string { return "--node " + c.Node },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			healthy := f.hold(f.client.Semaphore(f.path, 3, zklock.WithOwner("healthy")))
+			stuck := f.hold(connect(t).Semaphore(f.path, 3, zklock.WithOwner("stuck"), zklock.WithPermits(2)))
+			pick := flag(f, f.contenders()[1])
+
+			assert.NotContains(t, f.start("revoke PATH "+pick).exits(0).stderr.String(), "healthy")
+			testbed.Receive(t, stuck.Revoked(), "the revocation")
+			f.start("ls PATH").exits(0).expect(`holding +permit:1/3 .*healthy\n.*holding,revoked .*stuck\n`)
+			f.start("break -y PATH " + pick).exits(0).expectMessage("removed 1 holder ")
+			testbed.RequireLost(t, stuck)
+			f.start("break -y PATH " + pick).exits(1).expectMessage("no holder of .* matches")
+			f.start("run -n --limit 3 --permits 2 PATH true").exits(0)
+			assert.False(t, testbed.Closed(healthy.Revoked()))
+			assert.NoError(t, healthy.Unlock())
+		})
+	}
 }

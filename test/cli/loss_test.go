@@ -5,7 +5,6 @@ package cli
 import (
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,13 +20,6 @@ const (
 	// leavesAStraggler is a script that dies of TERM, and whose child outlives it until it reads a line.
 	leavesAStraggler = `trap "echo told; exit 3" TERM; exec 3<&0; (trap "" TERM; echo group $$; read line <&3) & wait`
 )
-
-func TestKillIsDueWithinASixteenthOfTheSessionTimeout(t *testing.T) {
-	for _, timeout := range []time.Duration{time.Second, 30 * time.Second, time.Hour} {
-		assert.Less(t, killDelay(timeout), timeout/16)
-		assert.Greater(t, killDelay(timeout), timeout/32, "TERM should have time to work")
-	}
-}
 
 func TestCutOffCommandIsDeadBeforeARivalEnters(t *testing.T) {
 	f := newFixture(t)

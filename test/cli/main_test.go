@@ -14,27 +14,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/zklock/zklock"
+	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklocktest"
 )
 
-const (
-	patience = 60 * time.Second
-	pause    = 10 * time.Millisecond
-)
+// checkout is the root module, which alone requires what the command needs.
+const checkout = "../.."
 
 var (
 	binary string               // the built command
 	server *zklocktest.Ensemble // nil under -short
-	paths  atomic.Int64
 )
 
 func TestMain(m *testing.M) {
@@ -57,7 +52,8 @@ func runTests(m *testing.M) error {
 	binary = filepath.Join(dir, "zklock")
 	info, ok := debug.ReadBuildInfo()
 	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", race), "-o", binary, "github.com/zklock/zklock/cmd/zklock")
+	build := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", race), "-o", binary, "./cmd/zklock")
+	build.Dir = checkout
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", build, err, out)
 	}
@@ -84,20 +80,25 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	parallel(t)
+	return &fixture{t, testbed.NewPath(), connect(t)}
+}
+
+// parallel starts a test that needs a server.
+func parallel(t *testing.T) {
+	t.Helper()
 	if testing.Short() {
 		t.Skip("needs a server")
 	}
 	t.Parallel()
-	return &fixture{t, fmt.Sprintf("/command/%d", paths.Add(1)), connect(t)}
 }
 
-func connect(t *testing.T) *zklock.Client {
+func connect(t *testing.T, opts ...zklock.Option) *zklock.Client {
 	t.Helper()
-	client, err := zklock.Connect(t.Context(), server.Servers(), zklock.WithFairnessWindow(0))
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, client.Close()) })
-	return client
+	return testbed.Real(server.Servers()).Connect(t, append(opts, zklock.WithFairnessWindow(0))...)
 }
+
+func (f *fixture) tree() testbed.Tree { return testbed.Real(server.Servers()).Tree(f.t) }
 
 func (f *fixture) newLink() *zklocktest.Link {
 	f.t.Helper()
@@ -109,10 +110,7 @@ func (f *fixture) newLink() *zklocktest.Link {
 // hold takes lock until the test ends, or unlocks it.
 func (f *fixture) hold(lock zklock.Locker) *zklock.Hold {
 	f.t.Helper()
-	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
-	defer cancel()
-	held, err := lock.Lock(ctx)
-	require.NoError(f.t, err)
+	held := testbed.Lock(f.t, lock)
 	f.t.Cleanup(func() { _ = held.Unlock() })
 	return held
 }
@@ -133,7 +131,12 @@ func (f *fixture) contenders() []zklock.Contender {
 // awaitWaiter waits until someone has queued behind the holder.
 func (f *fixture) awaitWaiter() {
 	f.t.Helper()
-	require.Eventually(f.t, func() bool { return len(f.contenders()) == 2 }, patience, pause, "nobody queued")
+	f.awaitContenders(2)
+}
+
+func (f *fixture) awaitContenders(n int) {
+	f.t.Helper()
+	testbed.Await(f.t, fmt.Sprint(n, " contenders"), func() bool { return len(f.contenders()) == n })
 }
 
 // start starts zklock with the words of line, in which PATH stands for the fixture's, and then more.
@@ -152,11 +155,35 @@ func command(t *testing.T, name string, args ...string) *exec.Cmd {
 	cmd.Env = []string{
 		"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		"KRB5_CONFIG=" + os.DevNull, // not the system's, which names real KDCs
 	}
 	if server != nil {
 		cmd.Env = append(cmd.Env, "ZKLOCK_SERVERS="+server.Servers())
 	}
 	return cmd
+}
+
+// startWith is start with more variables.
+func (f *fixture) startWith(env []string, line string, more ...string) *process {
+	f.t.Helper()
+	cmd := f.command(line, more...)
+	cmd.Env = append(cmd.Env, env...)
+	return start(f.t, cmd)
+}
+
+// script starts sh in an empty directory, with the lock's path in $P.
+func (f *fixture) script(text string, env ...string) *process {
+	f.t.Helper()
+	cmd := command(f.t, "sh", "-c", text)
+	cmd.Dir, cmd.Env = f.t.TempDir(), slices.Concat(cmd.Env, []string{"P=" + f.path}, env)
+	return start(f.t, cmd)
+}
+
+func writeFile(t *testing.T, text string) (name string) {
+	t.Helper()
+	name = filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
+	return name
 }
 
 // A transcript collects a process's output.

@@ -15,6 +15,8 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zklock/zklock/internal/testbed"
 )
 
 // A process is a program under test, in a session of its own.
@@ -73,7 +75,7 @@ func (p *process) status() int {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(testbed.Patience):
 		require.FailNow(p.t, "still running", "%s", p)
 	}
 	return p.cmd.ProcessState.ExitCode()
@@ -90,12 +92,30 @@ func (p *process) exits(status int) *process {
 func (p *process) expect(pattern string) string {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
-	require.Eventually(p.t, func() bool { return re.MatchString(p.stdout.String()[p.read:]) },
-		patience, pause, "expected %q from %s", pattern, p)
+	p.awaitMatch(re, func() string { return p.stdout.String()[p.read:] })
 	unread := p.stdout.String()[p.read:]
 	p.read += re.FindStringIndex(unread)[1]
 	groups := re.FindStringSubmatch(unread)
 	return groups[len(groups)-1]
+}
+
+// expectMessage waits until standard error matches pattern.
+func (p *process) expectMessage(pattern string) {
+	p.t.Helper()
+	p.awaitMatch(regexp.MustCompile(pattern), p.stderr.String)
+}
+
+func (p *process) awaitMatch(re *regexp.Regexp, text func() string) {
+	p.t.Helper()
+	testbed.Eventually(p.t, func() error {
+		ended := testbed.Closed(p.ended)
+		if re.MatchString(text()) {
+			return nil
+		}
+		err := fmt.Errorf("expected %q from %s", re, p)
+		require.False(p.t, ended, "%v", err)
+		return err
+	})
 }
 
 // expectGroup reads the output of the command's "echo group $$".

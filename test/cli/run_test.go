@@ -5,13 +5,12 @@ package cli
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,7 +26,7 @@ func TestRunKeepsStreamsArgumentsAndStatus(t *testing.T) {
 	assert.Equal(t, "oops\n", p.stderr.String())
 	assert.Empty(t, f.contenders())
 
-	f.start("run PATH -- sh -c", "kill -KILL $$").exits(128 + 9)
+	assert.Equal(t, "zklock: the command was killed by KILL\n", f.start("run PATH sh -c", "kill -KILL $$").exits(128+9).stderr.String())
 }
 
 func TestRunHoldsTheLockAndPassesItsToken(t *testing.T) {
@@ -58,7 +57,7 @@ func TestRunTakesFlocksFlags(t *testing.T) {
 		"-w 0": 1, "-w .05": 1, "-w5e-2": 1, "--wait 0.05": 1, "--timeout=0.05": 1,
 		"-n -w 1000": 1, "-w 1000 -n": 1,
 		"-n -E 9": 9, "-w 0.05 -E 010": 10, "-n --conflict-exit-code 0": 0,
-		"-s": ran, "--shared -n": ran, "-sw0": ran, "-x -s": ran, "-s -w 0.000001": ran, "-s -w 1e30": ran,
+		"-s": ran, "--shared -n": ran, "-sw0": ran, "-x -s": ran, "-s -w 0.000001": ran, "-s -w 1e30": ran, "-w 50ms": 1, "-s -w 1h30m": ran,
 		"-s -xn": 1, "-s -en": 1, "-s --exclusive -n": 1,
 	} {
 		p := f.start("run "+flags+" PATH -- sh -c", fmt.Sprint("exit ", ran)).exits(status)
@@ -73,7 +72,8 @@ func TestRunWaitsAsLongAsAsked(t *testing.T) {
 	began := time.Now()
 	p := f.start("run --verbose -w 0.5 PATH -- true").exits(1)
 	assert.GreaterOrEqual(t, time.Since(began), 500*time.Millisecond)
-	assert.Contains(t, p.stderr.String(), "locked")
+	assert.Contains(t, p.stderr.String(), "is locked: held by rival (exclusive)")
+	assert.Contains(t, f.start("run --verbose -n PATH true").exits(1).stderr.String(), "is locked: held by rival (exclusive)")
 
 	p = f.start("run --verbose -w 600 PATH -- true")
 	f.awaitWaiter()
@@ -103,9 +103,12 @@ func TestRunWithALimit(t *testing.T) {
 
 func TestRunReleasesTheLockIfTheCommandCannotStart(t *testing.T) {
 	f := newFixture(t)
-	script := filepath.Join(t.TempDir(), "needs-a-shell")
-	start(t, command(t, "sh", "-c", `echo true > "$0"; chmod +x "$0"`, script)).exits(0)
-	f.start("run PATH --", script).exits(126)
+	assert.Contains(t, f.start("run --min-hold 1h PATH no-such-command").exits(127).stderr.String(), "not found in $PATH")
+	f.start("run PATH ./no-such-command").exits(127)
+	f.start("run PATH", writeFile(t, "true")).exits(126)
+	f.start("run PATH", t.TempDir()).exits(126)
+	p := f.script(`printf '#!/bin/sh\r\ntrue\r\n' >job; chmod +x job; zklock run $P ./job`).exits(127)
+	assert.Contains(t, p.stderr.String(), "Windows line ending")
 	assert.Empty(t, f.contenders())
 }
 
@@ -156,38 +159,75 @@ func TestBackgroundProcessSurvivesANormalEnd(t *testing.T) {
 	assert.Empty(t, f.contenders())
 }
 
-func TestCredentialsCloseALockToOthers(t *testing.T) {
+func TestAllAfterThePathIsTheCommand(t *testing.T) {
 	f := newFixture(t)
-	path := "/private" + strings.ReplaceAll(f.path, "/", "-") // its missing ancestors would be private too
-	file := filepath.Join(t.TempDir(), "password")
-	require.NoError(t, os.WriteFile(file, []byte("open sesame\n"), 0o600))
-	holder := f.start("run --owner insider --user shop --password-file", file, path, "--", "sh", "-c", "echo in; read line")
-	holder.expect("in")
-
-	f.start("ls", path).exits(77)
-	ls := func(password string) *process {
-		return start(t, command(t, "env", "ZKLOCK_USER=shop", "ZKLOCK_PASSWORD="+password, "zklock", "ls", path))
+	for _, args := range []string{"-h", "--help", "--version", "-n -w 5 --servers nowhere", "a -- b", "help"} {
+		p := f.start("run PATH sh -c", `echo "$@"; exit 7`, "sh", args).exits(7)
+		assert.Equal(t, args+"\n", p.stdout.String())
+		assert.Equal(t, "x "+args+"\n", f.start("run PATH echo x "+args).exits(0).stdout.String())
 	}
-	assert.NotContains(t, ls("hunter2").exits(77).stderr.String(), "hunter2")
-	ls("open sesame").exits(0).expect("insider")
-	for text, status := range map[string]int{"\ufeffopen sesame\r\n": 0, "\xff\xfeo\x00p\x00": 64, "shop\nopen sesame\n": 64} {
-		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-		f.start("ls --user shop --password-file", file, path).exits(status)
-	}
-	holder.send("\n")
-	holder.exits(0)
 }
 
-func TestMutualTLS(t *testing.T) {
+func TestCommandIsLookedUpUnderTheLock(t *testing.T) {
 	f := newFixture(t)
-	secure := server.TLS()
-	run := func(env ...string) *process {
-		cmd := f.command("run --servers " + secure.Servers + " PATH -- echo ran")
-		cmd.Env = append(cmd.Env, env...)
-		return start(t, cmd)
-	}
-	identity := []string{"ZKLOCK_TLS_CERT=" + secure.CertFile, "ZKLOCK_TLS_KEY=" + secure.KeyFile}
-	run(append(identity, "ZKLOCK_TLS_CA="+secure.CAFile)...).exits(0).expect("ran")
-	assert.Contains(t, run(identity...).exits(69).stderr.String(), "certificate")
-	run("ZKLOCK_TLS_CA="+secure.CAFile, "ZKLOCK_CONNECT_TIMEOUT=500ms").exits(69)
+	held := f.holdAs("installer")
+	job := t.TempDir() + "/job"
+	p := f.start("run PATH", job)
+	f.awaitWaiter()
+	start(t, command(t, "sh", "-c", `echo 'exit 7' >"$0"; chmod +x "$0"`, job)).exits(0)
+	require.NoError(t, held.Unlock())
+	p.exits(7)
+}
+
+func TestWriterHasTheNodeOfCuratorsReadWriteLock(t *testing.T) {
+	f := newFixture(t)
+	reader := f.hold(f.client.RWMutex(f.path).RLocker())
+	f.start("run --writer -n PATH true").exits(1)
+	require.NoError(t, reader.Unlock())
+	p := f.start("run --writer PATH sh -c", "echo in; read line")
+	p.expect("in")
+	assert.Contains(t, f.contenders()[0].Node, "__WRIT__")
+	f.start("run -s -n PATH true").exits(1)
+	f.start("run -x -n PATH true").exits(1)
+}
+
+func TestRunTakesSeveralPermits(t *testing.T) {
+	f := newFixture(t)
+	f.start("run --limit 4 --permits 3 PATH sh -c", "echo in; read line").expect("in")
+	f.start("ls PATH").exits(0).expect(`OWNER\n\S+ +holding +permit:3/4 .*\n$`)
+	f.start("run --limit 4 --permits 2 -n PATH true").exits(1)
+	f.start("run --limit 4 -n PATH true").exits(0)
+}
+
+func TestSharedLimit(t *testing.T) {
+	f := newFixture(t)
+	const run = "run --limit-path PATH-limit "
+	assert.Contains(t, f.start("limit PATH-limit").exits(66).stderr.String(), "no limit is set")
+	assert.Contains(t, f.start(run+"PATH true").exits(66).stderr.String(), "zklock limit "+f.path+"-limit N")
+
+	f.start(run+"--limit 1 PATH sh -c", "echo in; read line").expect("in")
+	assert.Equal(t, "1\n", f.start("limit PATH-limit").exits(0).stdout.String())
+	f.start(run + "--limit 5 -n PATH true").exits(1)
+	waiter := f.start(run + "PATH true")
+	f.awaitWaiter()
+	f.start("limit PATH-limit 2").exits(0)
+	waiter.exits(0)
+
+	f.start("limit PATH-limit 0").exits(0)
+	f.start(run + "-n PATH-other true").exits(1)
+	paused := f.start(run + "--verbose PATH-other true")
+	paused.expectMessage("held by nobody; number 1 in line")
+	f.start("limit PATH-limit 1").exits(0)
+	paused.exits(0)
+
+	f.tree().Make(f.path+"-text", "three", 0)
+	f.start("limit PATH-text").exits(78)
+	f.start("run --limit-path PATH-text PATH true").exits(78)
+}
+
+func TestPeerThatCannotSeeTheLockIsNamed(t *testing.T) {
+	f := newFixture(t)
+	f.tree().Make(f.path+"/0a1b2c3d000040008000a1b2c3d4e5f6__lock__", "kazoo", zk.FlagEphemeral|zk.FlagSequence)
+	f.start("run -n -E 0 PATH true").exits(78).expectMessage("use --kazoo")
+	f.start("run -n --kazoo PATH true").exits(1)
 }

@@ -182,7 +182,7 @@ func TestWaitShowsASemaphoresHolders(t *testing.T) {
 	held := f.hold(permits)
 	f.hold(permits)
 	p := startOnTerminal(t, f.command("run --limit 2 PATH -- true"))
-	p.expect(`\(permit\) and 1 more; number 1 in line`)
+	p.expect(`\(permit:1/2\) and 1 more; number 1 in line`)
 	require.NoError(t, held.Unlock())
 	p.exits(0)
 }
