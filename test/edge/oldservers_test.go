@@ -121,7 +121,14 @@ func TestServerWithoutContainersIsRefusedInWords(t *testing.T) {
 	server := zklocktest.Start(t, zklocktest.WithHome(strings.TrimSpace(string(home))))
 
 	ctx := testbed.Context(t, testbed.Patience)
-	_, err = zklock.Connect(ctx, server.Servers())
-	require.ErrorContains(t, err, "3.5 or later")
+	c, err := zklock.Connect(ctx, server.Servers())
+	if err == nil {
+		defer c.Close()
+		for _, l := range testbed.LockTypes {
+			require.ErrorContains(t, testbed.Pass(ctx, l.New(c, "/locks/x")), "3.5 or later", l.Name)
+		}
+	} else {
+		require.ErrorContains(t, err, "3.5 or later")
+	}
 	require.NoError(t, ctx.Err(), "it said so only at the deadline")
 }

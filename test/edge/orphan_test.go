@@ -1,7 +1,9 @@
 package edge
 
 import (
+	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,6 +18,43 @@ import (
 	"github.com/zklock/zklock/zklocktest"
 )
 
+// A lateLink keeps a client's first create back, and can deliver it on a later connection of the same
+// session. To the client the server looks like one of an ensemble with observers, where that can happen.
+type lateLink struct {
+	*proxy.Proxy
+	path  string
+	taken chan struct{}
+	reply chan []byte
+
+	mu      sync.Mutex
+	create  []byte
+	resumed context.Context // the connection that has resumed the session
+	due     bool
+	carrier *proxy.Message
+}
+
+func (l *lateLink) intercept(m *proxy.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case m.Handshake && m.Direction == proxy.ToServer && (&wire.Decoder{Rest: m.Frame}).Hello().Session != 0:
+		l.resumed = m.Context()
+	case m.Request != nil && m.Request.Code == wire.OpGetData && m.Request.Ops[0].Path == "/zookeeper/config":
+		m.Fail(wire.OK)
+		m.Frame = wire.Record(m.Frame).Text("server.4=zk4:2888:3888:observer;0.0.0.0:2181").Stat(wire.Stat{})
+	case l.create == nil && matcher(createsNode).at(l.path).in(m):
+		l.create = m.Frame
+		l.Cut()
+		close(l.taken)
+	case l.due && l.carrier == nil && m.Code == wire.OpPing && m.Context() == l.resumed:
+		// The create takes the place of a ping, whose reply the client does not look at.
+		l.carrier, m.Frame = m, append(wire.Record{}.Int32(m.Xid), l.create[4:]...)
+	case m.Request != nil && m.Request == l.carrier:
+		l.reply <- m.Frame
+		m.Fail(wire.OK)
+	}
+}
+
 func TestCreateThatArrivesLongAfterItsCallLeavesNoOrphan(t *testing.T) {
 	t.Parallel()
 	for name, cancelled := range map[string]bool{"cancelled": true, "served": false} {
@@ -24,17 +63,14 @@ func TestCreateThatArrivesLongAfterItsCallLeavesNoOrphan(t *testing.T) {
 				for _, dir := range slices.Compact(l.Dirs(e.Path)) {
 					e.Tree.Make(dir, "", zk.FlagPersistent)
 				}
-				c := e.Client(zklock.WithSessionTimeout(9 * time.Second))
-				link, delayed := e.Link(c), make(chan *proxy.Message, 1)
-				link.Intercept(func(m *proxy.Message) {
-					if matcher(createsNode).in(m) {
-						link.Intercept(nil)
-						link.Cut()
-						delayed <- m
-					}
-				})
+				carrier, server := e.Server.Proxy(e.T)
+				link := &lateLink{Proxy: carrier, path: e.Path, taken: make(chan struct{}), reply: make(chan []byte, 1)}
+				link.Intercept(link.intercept)
+				c := server.Connect(e.T, zklock.WithSessionTimeout(9*time.Second))
+				unrelated := e.Lock(c.Mutex(e.Root + "/unrelated")) // so that closing the session is no way out
+
 				waiter := e.Start(e.Ctx, l.New(c, e.Path))
-				create := testbed.Receive(e.T, delayed, "the create")
+				testbed.Receive(e.T, link.taken, "the create")
 				if cancelled {
 					e.GiveUp(waiter)
 				}
@@ -45,22 +81,17 @@ func TestCreateThatArrivesLongAfterItsCallLeavesNoOrphan(t *testing.T) {
 				e.NoError(c.Ping(e.Ctx))
 				time.Sleep(2 * time.Second) // the delay, by when the client has finished with the path
 
-				// The create takes the place of a ping, whose reply the client does not look at.
-				results := make(chan []byte, 1)
-				var sent atomic.Pointer[proxy.Message]
-				link.Intercept(func(m *proxy.Message) {
-					if m.Code == wire.OpPing && sent.CompareAndSwap(nil, m) {
-						m.Frame = append(wire.Record{}.Int32(m.Xid), create.Frame[4:]...)
-					} else if m.Request != nil && m.Request == sent.Load() {
-						results <- m.Frame
-						m.Fail(wire.OK)
-					}
-				})
-				reply := wire.Decoder{Rest: testbed.Receive(e.T, results, "the late create's reply")}
+				link.mu.Lock()
+				link.due = true
+				link.mu.Unlock()
+				reply := wire.Decoder{Rest: testbed.Receive(e.T, link.reply, "the late create's reply")}
 				reply.Header()
 				first, _ := reply.MultiHeader()
 				e.NotEqual(wire.OpError, first, "the late create failed, so this test shows nothing")
-				e.AwaitNoTickets()
+				for _, path := range l.Paths(e.Path) {
+					e.AwaitNone(e.Tree.Ephemerals, path)
+				}
+				e.NoError(unrelated.Unlock())
 			})
 		})
 	}
@@ -79,7 +110,7 @@ func TestCreateDelayedBeyondAnObserverLeavesNoOrphan(t *testing.T) {
 		target.Store(observer)
 		c, link := dialing(e.Server, "zk:2181", func() string { return ensemble.Addr(int(target.Load())) }).Proxied(t)
 		e.Tree.Make(e.Path, "", zk.FlagPersistent)
-		e.NoError(c.Ping(e.Ctx))
+		unrelated := e.Lock(c.Mutex(e.Root + "/unrelated")) // so that closing the session is no way out
 
 		creating, release := link.HoldBack(matcher(createsNode).in)
 		waiter := e.Start(e.Ctx, c.Mutex(e.Path))
@@ -103,6 +134,7 @@ func TestCreateDelayedBeyondAnObserverLeavesNoOrphan(t *testing.T) {
 			e.NoError(err)
 			return stat.Cversion > 0
 		})
-		e.AwaitNoTickets()
+		e.AwaitNone(e.Tree.Ephemerals, e.Path)
+		e.NoError(unrelated.Unlock())
 	})
 }

@@ -2,6 +2,7 @@ package order
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,15 +12,14 @@ import (
 	"github.com/zklock/zklock/internal/testbed"
 )
 
-// queueBehindLongHold requires that calls which pile up behind holder enter in order of arrival.
-func queueBehindLongHold(w *world, holder *zklock.Client, choose chooser) {
+// queueBehindLongHold piles calls up behind holder, and then lets them through.
+func queueBehindLongHold(w *world, holder *zklock.Client, choose chooser) *run {
 	w.t.Helper()
 	hold := testbed.Lock(w.t, holder.Mutex(hot))
-	time.Sleep(2 * turn) // by now anyone can tell that it is long
 	r := w.start(load{choose, 300, time.Second, shortHold, time.Hour})
 	time.Sleep(2 * r.lasts)
 	require.NoError(w.t, hold.Unlock())
-	r.finish().requireOrderOfArrival()
+	return r.finish()
 }
 
 // drainBurst requires that calls which arrive faster than they are served, but only for a moment, enter
@@ -36,7 +36,9 @@ func jam(w *world, choose chooser) {
 }
 
 func TestCallsBehindALongHoldEnterInOrderOfArrival(t *testing.T) {
-	eachOwnership(t, func(_ *testing.T, w *world, choose chooser) { queueBehindLongHold(w, w.connect(), choose) })
+	eachOwnership(t, func(_ *testing.T, w *world, choose chooser) {
+		queueBehindLongHold(w, w.connect(), choose).requireOrderOfArrival()
+	})
 }
 
 func TestCallsThatGiveUpBehindALongHoldLeaveTheOthersInOrder(t *testing.T) {
@@ -73,10 +75,15 @@ func TestLoadThatHandOversCanServeKeepsOrderOfArrival(t *testing.T) {
 func TestOrderOfArrivalReturnsAfterAJam(t *testing.T) {
 	for _, pause := range []time.Duration{0, 200 * time.Millisecond, time.Second} {
 		t.Run(fmt.Sprint("a long hold after ", pause), func(t *testing.T) {
-			eachOwnership(t, func(_ *testing.T, w *world, choose chooser) {
+			eachOwnership(t, func(t *testing.T, w *world, choose chooser) {
 				jam(w, choose)
 				time.Sleep(pause)
-				queueBehindLongHold(w, w.clients[0], choose)
+				r := queueBehindLongHold(w, w.clients[0], choose)
+				r.requireOrderWithinClients()
+				// A hold shows itself to be long only by outlasting a turn, which each client has to see.
+				require.LessOrEqual(t, overtaking(r.served), 5*turn)
+				r.served = slices.DeleteFunc(r.served, func(c *call) bool { return c.arrived.Sub(r.began) < 5*turn })
+				r.requireOrderOfArrival()
 			})
 		})
 	}

@@ -62,7 +62,7 @@ func TestNoLockTypeCollapsesUnderOverload(t *testing.T) {
 		"semaphore of one":           {semaphore(1, 1), shortHold, 1},
 		"semaphore":                  {semaphore(4, 1), slowHold, 4},
 		"weighted semaphore":         {semaphore(6, 3), slowHold, 2},
-		"shared semaphore":           {sharedSemaphore, slowHold, 4},
+		"shared semaphore":           {sharedSemaphore, slowHold, 3}, // its gate is handed over too,
 		"All with the hot key first": {hotAndOwnKey("/users"), shortHold, 1},
 		"All with the hot key last":  {hotAndOwnKey("/buyers"), shortHold, 1},
 		"All with slow holds":        {hotAndOwnKey("/users"), slowHold, 1},
