@@ -20,7 +20,8 @@ const (
 	saleLimit     = 2
 	// GreatestLimit is the most that the limit at LimitPath is set to.
 	GreatestLimit = 4
-	buyers        = 6 // for each client
+	// Each client has so many carts that its orders wait for them, and so many buyers that they seldom do.
+	carts, buyers = 6, 200
 )
 
 const (
@@ -47,8 +48,10 @@ var (
 	// NapKeys has a key for each client, which it takes after it has been idle, while another client wants it too.
 	NapKeys = numbered("nap", Clients)
 
-	// buyerKeys has keys for each client that no other wants.
-	buyerKeys = numbered("buyer", buyers*Clients)
+	// cartKeys and buyerKeys have keys for each client that no other wants. The history leaves the buyers' out.
+	// Half of them sort before saleKey and half after, which All treats differently.
+	cartKeys  = numbered("cart", carts*Clients)
+	buyerKeys = [][]string{numbered("buyer", buyers*Clients/2), numbered("shopper", buyers*Clients/2)}
 	// homeKeys has a key for each client, on which it lingers and others call now and then.
 	homeKeys = numbered("home", Clients)
 	// idleKeys are used so seldom that their directories are removed in between.
@@ -69,9 +72,9 @@ func SteadyKeys() []string {
 		[]string{BusySemaphore, weightedSemaphore, movingSemaphore, ElectionKey, saleKey})
 }
 
-// QueueKeys returns every key that is not a semaphore's.
+// QueueKeys returns the keys in the history that are not a semaphore's.
 func QueueKeys() []string {
-	return slices.Concat(BusyKeys, homeKeys, LongKeys, NapKeys, idleKeys, buyerKeys, []string{saleKey, ElectionKey})
+	return slices.Concat(BusyKeys, homeKeys, LongKeys, NapKeys, idleKeys, cartKeys, []string{saleKey, ElectionKey})
 }
 
 // EveryLock returns a lock for every key, by key.
@@ -85,7 +88,7 @@ func EveryLock(c *zklock.Client) map[string]zklock.Locker {
 	for _, key := range LongSemaphores {
 		locks[key] = c.Semaphore(key, longLimit)
 	}
-	for _, key := range QueueKeys() {
+	for _, key := range slices.Concat(QueueKeys(), buyerKeys[0], buyerKeys[1]) {
 		locks[key] = c.Mutex(key)
 	}
 	return locks

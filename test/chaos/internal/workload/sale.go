@@ -43,16 +43,18 @@ func (w *Worker) order(sale int, random *rand.Rand) lock {
 	n := int(w.orders.Add(1))
 	name := fmt.Sprint("order ", w.FirstID+history.HoldID(n))
 	owner := zklock.WithOwner(name)
-	cart := []string{saleKey, buyerKeys[w.Index*buyers+n%buyers]}
+	cart := []string{saleKey, cartKeys[w.Index*carts+n%carts]}
+	buyer := []string{saleKey, buyerKeys[n%2][(w.Index*buyers+n%buyers)/2]}
 	permit := describe("sale-semaphore", history.Permit, w.Busy.Semaphore(saleSemaphore, saleLimit, owner), saleSemaphore)
 	permit.permits, permit.limit = 1, saleLimit
 	locks := []lock{
 		describe("sale-mutex", history.Exclusive, w.Busy.Mutex(saleKey, owner), saleKey),
-		describe("sale-all", history.Exclusive, w.Busy.All(cart, owner), cart...),
+		describe("sale-all", history.Exclusive, w.Busy.All(buyer, owner), saleKey),
 		describe("sale-writer", history.Exclusive, w.Busy.RWMutex(saleKey, owner), saleKey),
 		describe("sale-reader", history.Shared, w.Busy.RWMutex(saleKey, owner).RLocker(), saleKey),
 	}
-	sales := [][]lock{locks[:1], locks[1:2], locks[2:], locks, {permit}}
+	withCart := describe("sale-cart", history.Exclusive, w.Busy.All(cart, owner), cart...)
+	sales := [][]lock{locks[:1], locks[1:2], locks[2:], locks, {withCart}, {permit}}
 	l := pick(random, sales[sale%len(sales)])
 	l.owner = name
 	return l
