@@ -75,6 +75,11 @@ func (e *exchange) Step(challenge []byte) (response []byte, done bool, err error
 	return response, done, nil
 }
 
+// RefusalHint gives the likely causes if the server refuses the exchange.
+func (e *exchange) RefusalHint() string {
+	return fmt.Sprintf("the Kerberos ticket of %s is for %s (is that the server's principal, is its keytab current, and do the clocks agree?)", e.client, e.ticket.service)
+}
+
 func (e *exchange) present() (token []byte, err error) {
 	if e.authenticator, err = types.NewAuthenticator(e.client.realm, e.client.components()); err != nil {
 		return nil, err

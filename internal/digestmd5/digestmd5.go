@@ -57,6 +57,14 @@ func (e *Exchange) Step(challenge []byte) (response []byte, done bool, err error
 	}
 }
 
+// RefusalHint gives the likely cause if the server refuses the exchange now.
+func (e *Exchange) RefusalHint() string {
+	if e.proof == "" {
+		return "it does not speak DIGEST-MD5, and may want Kerberos"
+	}
+	return "the user or the password is wrong"
+}
+
 func (e *Exchange) respond(challenge map[string]string) ([]byte, error) {
 	realm, nonce := challenge["realm"], challenge["nonce"]
 	if nonce == "" || challenge["algorithm"] != "md5-sess" || challenge["charset"] != "utf-8" {

@@ -45,7 +45,7 @@ func (l *Link) runSASL() error {
 		case err != nil:
 			return err
 		case reply.Status == wire.AuthFailed, reply.Status == wire.AuthRequired:
-			return fmt.Errorf("%w: %s refuses the SASL credentials", ErrPermission, l.Server)
+			return l.saslRefusal()
 		case reply.Status != wire.OK, done:
 			return StatusError(reply.Status)
 		}
@@ -53,4 +53,14 @@ func (l *Link) runSASL() error {
 			challenge = reply.Body.Bytes()
 		}
 	}
+}
+
+// saslRefusal adds what our own mechanisms can say about a refusal, for which a
+// server gives no reason.
+func (l *Link) saslRefusal() error {
+	err := fmt.Errorf("%w: %s refuses the SASL credentials", ErrPermission, l.Server)
+	if exchange, ok := l.sasl.(interface{ RefusalHint() string }); ok {
+		return fmt.Errorf("%w: %s", err, exchange.RefusalHint())
+	}
+	return err
 }
