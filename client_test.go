@@ -17,7 +17,6 @@ import (
 	"github.com/zklock/zklock/internal/testbed/conformance"
 	"github.com/zklock/zklock/internal/testbed/proxy"
 	"github.com/zklock/zklock/internal/wire"
-	"github.com/zklock/zklock/zklockfake"
 )
 
 func TestSessionTimeout(t *testing.T) {
@@ -194,9 +193,7 @@ func goroutinesInBubble() map[string]int {
 // It takes the stacks of the whole process, so it runs alone.
 func TestCancelledCallsLeaveNoGoroutinesWhenTheirSharedReadIsCutOff(t *testing.T) {
 	for range 20 { // the scheduler decides who sees the cut first
-		synctest.Test(t, func(t *testing.T) {
-			testbed.InMemory(zklockfake.New(t).Dial).Play(t, true, cancelCallsInAnOutage)
-		})
+		playOnFake(t, cancelCallsInAnOutage)
 	}
 }
 

@@ -101,3 +101,23 @@ func TestDoReentersThroughFnsContext(t *testing.T) {
 		}))
 	})
 }
+
+func TestDoSaysThatWorkWasRevoked(t *testing.T) {
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		e.Nil(zklock.HoldFrom(e.Ctx))
+		err := zklock.Do(e.Ctx, c.Mutex(e.Path), func(ctx context.Context, token int64) error {
+			h := zklock.HoldFrom(ctx)
+			e.Equal(token, h.Token())
+			e.NoError(c.Revoke(e.Ctx, e.Path))
+			testbed.Receive(e.T, ctx.Done(), "fn's context to end")
+			e.NoError(h.Err(), "the hold outlives the request")
+			e.NoError(c.Break(e.Ctx, e.Path))
+			testbed.RequireLost(e.T, h)
+			return errWork
+		})
+		for _, want := range []error{errWork, zklock.ErrRevoked, zklock.ErrLost} {
+			e.ErrorIs(err, want)
+		}
+	})
+}

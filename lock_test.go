@@ -21,6 +21,11 @@ func TestConformance(t *testing.T) {
 // onFake runs a test on a fake of its own, in virtual time.
 func onFake(t *testing.T, test func(*testbed.Env)) {
 	t.Parallel()
+	playOnFake(t, test)
+}
+
+// playOnFake is onFake for a test that must run alone.
+func playOnFake(t *testing.T, test func(*testbed.Env)) {
 	synctest.Test(t, func(t *testing.T) { testbed.InMemory(zklockfake.New(t).Dial).Play(t, true, test) })
 }
 

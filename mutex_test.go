@@ -38,7 +38,7 @@ func TestWaitsForOtherRecipesNodes(t *testing.T) {
 			contenders, err := c.Contenders(e.Ctx, e.Path)
 			e.NoError(err)
 			e.Len(contenders, 1, prefix)
-			e.Equal(zklock.Contender{Node: node, Owner: "theirs", Mode: mode, Since: contenders[0].Since, Holding: true}, contenders[0])
+			e.Equal(zklock.Contender{Node: node, Owner: "theirs", Mode: mode, Since: contenders[0].Since, SessionID: e.Tree.SessionID(), Holding: true}, contenders[0])
 
 			for _, l := range []testbed.NewLocker{mutex, reentrant, writer, allOfTwo} {
 				e.Busy(l(c, e.Path))
@@ -68,6 +68,9 @@ func TestCreatesTheNamesThatOtherRecipesSee(t *testing.T) {
 			{writer, []string{"_c_U-__WRIT__S"}},
 			{reader, []string{"_c_U-__READ__S"}},
 			{testbed.SemaphoreOf(2), []string{"leases/_c_U-lease-S"}},
+			{testbed.SharedSemaphore.New, []string{"leases/_c_U-lease-S"}},
+			{testbed.WeightedSemaphore.New, []string{"leases/_c_U-lease-S", "leases/_c_U-lease-S"}},
+			{testbed.Election.New, []string{"_c_U-latch-S"}},
 			{mutex.With(kazoo), []string{"_c_U-lock-S", "_c_U__lock__S"}},
 			{writer.With(kazoo), []string{"_c_U-__WRIT__S", "_c_U__lock__S"}},
 			{reader.With(kazoo), []string{"_c_U-__READ__S", "_c_U__rlock__S"}},

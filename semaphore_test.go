@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -131,5 +132,88 @@ func TestBreakRemovesEveryPermit(t *testing.T) {
 			testbed.RequireLost(e.T, h)
 		}
 		e.NoError(w.Granted().Err())
+	})
+}
+
+func TestPermitsComeAllOrNoneInOrderOfArrival(t *testing.T) {
+	onBoth(t, func(e *testbed.Env) {
+		weighing := func(n int) testbed.NewLocker { return testbed.SemaphoreOf(4).With(zklock.WithPermits(n)) }
+		a, b := e.Client(), e.Client()
+		three := e.Lock(weighing(3)(a, e.Path))
+		e.Busy(weighing(2)(b, e.Path))
+		e.NoError(e.Lock(weighing(1)(b, e.Path)).Unlock())
+
+		heavy := e.Enqueue(b, weighing(4), "heavy")
+		light := e.Enqueue(a, weighing(1), "light")
+		e.StillWaiting(heavy, light) // The free permit must not starve the heavy call.
+		e.NoError(three.Unlock())
+		e.EnterInOrder(heavy, light)
+	})
+}
+
+func TestWeightedCallsNeitherDeadlockNorExceedTheLimit(t *testing.T) {
+	onBoth(t, func(e *testbed.Env) {
+		const limit = 4
+		clients := []*zklock.Client{e.Client(), e.Client(), e.Client()}
+		var inside atomic.Int64
+		testbed.Together(e.T, 48, func(i int) error {
+			weight := 1 + i%limit
+			return zklock.Do(e.Ctx, clients[i%len(clients)].Semaphore(e.Path, limit, zklock.WithPermits(weight)), func(context.Context, int64) error {
+				defer inside.Add(int64(-weight))
+				if n := inside.Add(int64(weight)); n > limit {
+					return fmt.Errorf("%d permits at once", n)
+				}
+				time.Sleep(time.Millisecond)
+				return nil
+			})
+		})
+	})
+}
+
+func TestImpossiblePermitsAreRefusedUnsent(t *testing.T) {
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		for _, permits := range []int{-1, 0, 5} {
+			_ = e.RefusedUnsent(c, c.Semaphore(e.Path, 4, zklock.WithPermits(permits)), zklock.ErrInvalidLimit)
+		}
+	})
+}
+
+func TestSharedLimitIsRaisedCutAndPaused(t *testing.T) {
+	onBoth(t, func(e *testbed.Env) {
+		c, operator := e.Client(), e.Client()
+		shared, limitPath := testbed.SharedSemaphore.New, testbed.LimitPath(e.Path)
+		_, err := operator.Limit(e.Ctx, limitPath)
+		e.ErrorIs(err, zklock.ErrNotFound)
+		first := e.Lock(shared(c, e.Path))
+		limit, err := operator.Limit(e.Ctx, limitPath)
+		e.NoError(err)
+		e.Equal(1, limit)
+
+		second := e.Enqueue(c, shared, "second")
+		e.StillWaiting(second)
+		e.NoError(operator.SetLimit(e.Ctx, limitPath, 2))
+		e.Within(testbed.Promptly, func() { second.Granted() })
+
+		e.NoError(operator.SetLimit(e.Ctx, limitPath, 0))
+		third := e.Enqueue(c, shared, "third")
+		e.NoError(first.Unlock(), "a cut takes no permit away")
+		second.Pass()
+		e.StillWaiting(third)
+		e.NoError(operator.SetLimit(e.Ctx, limitPath, 1))
+		third.Granted()
+	})
+}
+
+func TestSharedLimitThatIsNoLimit(t *testing.T) {
+	onBoth(t, func(e *testbed.Env) {
+		c := e.Client()
+		for i, data := range []string{"a note", "\xff\xff\xff\xff"} {
+			limitPath := e.Tree.Make(fmt.Sprint(e.Root, "/limit", i), data, zk.FlagPersistent)
+			_ = e.Refused(e.Ctx, c.SharedSemaphore(e.Path, limitPath, 1).Lock, zklock.ErrInvalidLimit)
+			_, err := c.Limit(e.Ctx, limitPath)
+			e.ErrorIs(err, zklock.ErrInvalidLimit)
+		}
+		e.ErrorIs(c.SetLimit(e.Ctx, e.Root+"/negative", -1), zklock.ErrInvalidLimit)
 	})
 }

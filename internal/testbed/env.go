@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -236,6 +237,22 @@ func (e *Env) AwaitLine(c *zklock.Client, want ...string) {
 		}
 		return nil
 	})
+}
+
+// Watch follows Path through c's Watch. Each call of sees reads on until that yields this Line.
+func (e *Env) Watch(c *zklock.Client) (sees func(want ...string)) {
+	next, stop := iter.Pull2(c.Watch(e.Ctx, e.Path))
+	e.T.Cleanup(stop)
+	return func(want ...string) {
+		e.T.Helper()
+		for last := []string(nil); ; {
+			contenders, err, ok := next()
+			e.True(ok && err == nil, "Watch ended with %v after %q, want %q", err, last, want)
+			if last = Describe(contenders); slices.Equal(last, want) {
+				return
+			}
+		}
+	}
 }
 
 // AwaitNone waits until list, which is one of Tree's methods, finds nothing below dir.

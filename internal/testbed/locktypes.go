@@ -1,6 +1,8 @@
 package testbed
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -42,13 +44,22 @@ var (
 		}}
 	Semaphore = LockType{Name: "Semaphore", Kind: zklock.KindSemaphore, Mode: zklock.ModePermit, Permits: 1,
 		New: SemaphoreOf(1)}
+	// WeightedSemaphore leaves one permit over, which must be of no use to the next call.
+	WeightedSemaphore = LockType{Name: "WeightedSemaphore", Kind: zklock.KindSemaphore, Mode: zklock.ModePermit, Permits: 2,
+		New: SemaphoreOf(3).With(zklock.WithPermits(2))}
+	SharedSemaphore = LockType{Name: "SharedSemaphore", Kind: zklock.KindSemaphore, Mode: zklock.ModePermit, Permits: 1,
+		New: func(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
+			return c.SharedSemaphore(path, LimitPath(path), 1, opts...)
+		}}
+	Election = LockType{Name: "Election", Kind: zklock.KindElection, Mode: zklock.ModeExclusive,
+		New: locker((*zklock.Client).Election)}
 	All = LockType{Name: "All", Kind: zklock.KindAll, Mode: zklock.ModeExclusive,
 		New: func(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
 			return c.All([]string{secondPath(path), path}, opts...)
 		}}
 
 	// LockTypes has them all.
-	LockTypes = []LockType{Mutex, ReentrantMutex, Writer, Reader, Semaphore, All}
+	LockTypes = []LockType{Mutex, ReentrantMutex, Writer, Reader, Semaphore, WeightedSemaphore, SharedSemaphore, Election, All}
 )
 
 func locker[L zklock.Locker](method func(*zklock.Client, string, ...zklock.LockOption) L) NewLocker {
@@ -62,6 +73,13 @@ func SemaphoreOf(limit int) NewLocker {
 	return func(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
 		return c.Semaphore(path, limit, opts...)
 	}
+}
+
+// LimitPath is where the table's SharedSemaphore on path keeps its limit. That node stays, so it is
+// outside every test's directory, and it is valid even if path is not.
+func LimitPath(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return fmt.Sprintf("/limit-%x", sum[:8])
 }
 
 // secondPath sorts after path.

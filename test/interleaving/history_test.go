@@ -19,6 +19,7 @@ type call struct {
 	kind, way  string
 	paths      []string
 	mode       zklock.Mode
+	permits    int
 
 	began, granted time.Time
 	token          int64
@@ -39,6 +40,7 @@ type history struct {
 	mu     sync.Mutex
 	calls  int
 	grants []*call
+	limits []limitChange // of the shared semaphore
 
 	logMu sync.Mutex
 	log   []string
@@ -72,7 +74,7 @@ func (h *history) granted(c *call, hold *zklock.Hold) {
 	c.hold, c.token, c.granted = hold, hold.Token(), time.Now()
 	h.note("%v is granted with token %d", c, c.token)
 	assert.Positive(h.t, c.token)
-	permits := 1
+	permits := c.permits
 	for _, earlier := range h.grants {
 		if !slices.ContainsFunc(c.paths, func(p string) bool { return slices.Contains(earlier.paths, p) }) {
 			continue
@@ -83,18 +85,61 @@ func (h *history) granted(c *call, hold *zklock.Hold) {
 		switch {
 		case c.mode == zklock.ModePermit:
 			if live {
-				permits++
+				permits += earlier.permits
 			}
-			assert.False(h.t, overtaken && earlier.granted.Before(c.granted), "order: %v overtook %v", earlier, c)
+			h.forbid(overtaken && earlier.granted.Before(c.granted), "order: %v overtook %v", earlier, c)
 		case c.mode == zklock.ModeExclusive || earlier.mode == zklock.ModeExclusive:
 			shared := earlier.downgraded && c.mode == zklock.ModeShared
-			assert.False(h.t, live && !shared, "exclusion: %v entered beside %v", c, earlier)
-			assert.Greater(h.t, c.token, earlier.token, "fencing: %v after %v", c, earlier)
-			assert.False(h.t, overtaken, "order: %v overtook %v", earlier, c)
+			h.forbid(live && !shared, "exclusion: %v entered beside %v", c, earlier)
+			h.forbid(c.token <= earlier.token, "fencing: %v after %v", c, earlier)
+			h.forbid(overtaken, "order: %v overtook %v", earlier, c)
 		}
 	}
-	assert.LessOrEqual(h.t, permits, simPermits, "exclusion: %v is a permit too many", c)
+	assert.LessOrEqual(h.t, permits, h.limitFor(c), "exclusion: %v is a permit too many", c)
 	h.grants = append(h.grants, c)
+}
+
+// forbid is for the checks of each pair of calls, of which a flood has too many for package assert.
+func (h *history) forbid(violated bool, format string, a, b *call) {
+	if violated {
+		h.t.Errorf(format, a, b)
+	}
+}
+
+type limitChange struct {
+	at    time.Time
+	limit int
+}
+
+func (h *history) limitIs(limit int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.note("the shared limit becomes %d", limit)
+	h.limits = append(h.limits, limitChange{time.Now(), limit})
+}
+
+// limitFor returns the greatest limit that has been in force since c began.
+func (h *history) limitFor(c *call) (greatest int) {
+	if c.paths[0] != simShared {
+		return simPermits
+	}
+	for _, change := range slices.Backward(h.limits) {
+		if greatest = max(greatest, change.limit); change.at.Before(c.began) {
+			break
+		}
+	}
+	return greatest
+}
+
+// ownersSharedATicket reports whether two grants had consecutive tokens, as only those of one ticket do.
+// In a flood no two calls have the same owner.
+func (h *history) ownersSharedATicket() bool {
+	for i := 1; i < len(h.grants); i++ {
+		if h.grants[i].token == h.grants[i-1].token+1 {
+			return true
+		}
+	}
+	return false
 }
 
 func (h *history) swapped(c *call, nested *zklock.Hold, downgraded bool) {

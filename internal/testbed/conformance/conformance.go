@@ -58,6 +58,7 @@ var checks = map[string]func(*testbed.Env, kind){
 	"Shutdown":                shutdown,
 
 	"Contenders":                       contenders,
+	"Watch":                            watch,
 	"Revoke":                           revoke,
 	"RevokedTicketServesNobodyFurther": revokedTicketServesNobodyFurther,
 	"Break":                            breaking,

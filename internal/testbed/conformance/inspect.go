@@ -21,9 +21,10 @@ func contenders(e *testbed.Env, k kind) {
 	e.NoError(err)
 	for i, mode := range []zklock.Mode{k.Mode, k.RivalMode(), k.Mode} {
 		e.Equal(mode, contenders[i].Mode)
+		e.Equal(k.Permits, contenders[i].Permits)
 		e.WithinRange(contenders[i].Since, began.Add(-time.Second), time.Now().Add(time.Second))
 	}
-	e.Contains(e.Tree.Ephemerals(e.Path), contenders[0].Node)
+	e.Contains(e.Tree.BySession(e.Path)[contenders[0].SessionID], contenders[0].Node)
 
 	locks, err := operator.Locks(e.Ctx, e.Path)
 	e.NoError(err)
@@ -36,14 +37,14 @@ func contenders(e *testbed.Env, k kind) {
 
 func revoke(e *testbed.Env, k kind) {
 	operator := e.Client()
-	h := e.Lock(k.New(e.Client(), e.Path))
+	h := e.Lock(k.New(e.Client(), e.Path, zklock.WithOwner("holder")))
 	w := e.Enqueue(e.Client(), k.Rival, "waiter")
 	e.NoError(operator.Revoke(e.Ctx, e.Path))
 	e.Within(testbed.Promptly, func() { testbed.Receive(e.T, h.Revoked(), "the revocation") })
 
 	e.StillWaiting(w)
 	e.NoError(h.Context().Err(), "a revocation only asks")
-	e.AwaitLine(operator, " holds, revoked", "waiter waits") // The request replaces the owner.
+	e.AwaitLine(operator, "holder holds, revoked", "waiter waits")
 
 	e.NoError(h.Unlock())
 	next := w.Granted()
@@ -86,7 +87,21 @@ func doEndsOnRevocation(e *testbed.Env, k kind) {
 	e.NoError(zklock.Do(e.Ctx, k.New(c, e.Path), func(ctx context.Context, _ int64) error {
 		e.NoError(c.Revoke(e.Ctx, e.Path))
 		testbed.Receive(e.T, ctx.Done(), "fn's context to end")
+		e.ErrorIs(context.Cause(ctx), zklock.ErrRevoked)
 		e.NotErrorIs(context.Cause(ctx), zklock.ErrLost)
 		return nil
 	}))
+}
+
+func watch(e *testbed.Env, k kind) {
+	sees := e.Watch(e.Client())
+	sees()
+	h := e.Lock(k.New(e.Client(), e.Path, zklock.WithOwner("a")))
+	sees("a holds")
+	w := e.Enqueue(e.Client(), k.Rival, "b")
+	sees("a holds", "b waits")
+	e.NoError(h.Unlock())
+	sees("b holds")
+	w.Pass()
+	sees()
 }

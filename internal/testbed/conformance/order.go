@@ -129,15 +129,22 @@ func releaseWakesNoHerd(e *testbed.Env, k kind) {
 
 // foreignPrefix is the start of the name that Curator gives a holder of k's lock with that id.
 func (k kind) foreignPrefix(dir, id string) string {
-	if k.Mode == zklock.ModePermit {
+	switch k.Kind {
+	case zklock.KindSemaphore:
 		return dir + "/leases/_c_" + id + "-lease-"
+	case zklock.KindElection:
+		return dir + "/_c_" + id + "-latch-"
+	default:
+		return dir + "/_c_" + id + "-lock-"
 	}
-	return dir + "/_c_" + id + "-lock-"
 }
 
 func orderIsBySequenceNotName(e *testbed.Env, k kind) {
 	c := e.Client()
-	holder := e.Tree.Make(k.foreignPrefix(e.Path, "ffffffff-ffff-ffff-ffff-ffffffffffff"), "", zk.FlagEphemeralSequential)
+	var holder string
+	for i := range max(1, k.Permits) {
+		holder = e.Tree.Make(k.foreignPrefix(e.Path, fmt.Sprint("ffffffff-ffff-ffff-ffff-fffffffffff", i)), "", zk.FlagEphemeralSequential)
+	}
 	e.Busy(k.New(c, e.Path))
 	w := e.Enqueue(c, k.New, "ours")
 	e.StillWaiting(w)
