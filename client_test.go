@@ -223,17 +223,30 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 	idleInAnOutage := goroutinesInBubble()
 	atRest()
 
-	var cut atomic.Bool
-	link.Intercept(func(m *proxy.Message) {
-		if m.Code == wire.OpMultiRead && len(m.Ops) > 1 && !cut.Swap(true) {
-			link.Cut()
+	// cutAtASharedRead runs crowds until one has reads that travel together.
+	round := 0
+	cutAtASharedRead := func() {
+		var cut atomic.Bool
+		link.Intercept(func(m *proxy.Message) {
+			if m.Code == wire.OpMultiRead && len(m.Ops) > 1 && !cut.Swap(true) {
+				link.Cut()
+			}
+		})
+		for !cut.Load() {
+			round++
+			e.Less(round, 100, "no reads travelled together")
+			crowd(round)
 		}
-	})
-	for round := 1; !cut.Load(); round++ {
-		e.Less(round, 100, "no reads travelled together")
-		crowd(round)
+		time.Sleep(time.Second)
 	}
-	time.Sleep(time.Second)
+
+	// Without a reply, no call gets as far as a write, so there is nothing to clean up after it.
+	link.Stall(proxy.ToClient)
+	cutAtASharedRead()
 	e.Equal(idleInAnOutage, goroutinesInBubble())
+	e.Equal(idle, atRest())
+
+	// These leave nodes, and writes in doubt, which have to be looked after until the outage ends.
+	cutAtASharedRead()
 	e.Equal(idle, atRest())
 }

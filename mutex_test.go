@@ -40,15 +40,20 @@ func TestWaitsForOtherRecipesNodes(t *testing.T) {
 			e.Len(contenders, 1, prefix)
 			e.Equal(zklock.Contender{Node: node, Owner: "theirs", Mode: mode, Since: contenders[0].Since, SessionID: e.Tree.SessionID(), Holding: true}, contenders[0])
 
+			var opts []zklock.LockOption
+			if strings.HasPrefix(prefix, kazoo) {
+				_ = e.Refused(e.Ctx, c.Mutex(e.Path).Lock, zklock.ErrIncompatible)
+				opts = append(opts, zklock.WithKazoo())
+			}
 			for _, l := range []testbed.NewLocker{mutex, reentrant, writer, allOfTwo} {
-				e.Busy(l(c, e.Path))
+				e.Busy(l(c, e.Path, opts...))
 			}
 			if mode == zklock.ModeShared {
-				e.Free(reader(c, e.Path))
+				e.Free(reader(c, e.Path, opts...))
 			} else {
-				e.Busy(reader(c, e.Path))
+				e.Busy(reader(c, e.Path, opts...))
 			}
-			w := e.Enqueue(c, mutex, "ours")
+			w := e.Enqueue(c, mutex.With(opts...), "ours")
 			e.Tree.Remove(node)
 			e.NoError(w.Granted().Unlock())
 		}
