@@ -223,13 +223,15 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 	idleInAnOutage := goroutinesInBubble()
 	atRest()
 
-	// cutAtASharedRead runs crowds until one has reads that travel together.
+	// cutAtASharedRead runs crowds until one has reads that travel together. lone gets the other listings.
 	round := 0
-	cutAtASharedRead := func() {
+	cutAtASharedRead := func(lone func(*proxy.Message)) {
 		var cut atomic.Bool
 		link.Intercept(func(m *proxy.Message) {
 			if m.Code == wire.OpMultiRead && len(m.Ops) > 1 && !cut.Swap(true) {
 				link.Cut()
+			} else if m.Has(wire.OpGetChildren) && !cut.Load() {
+				lone(m)
 			}
 		})
 		for !cut.Load() {
@@ -240,13 +242,12 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 		time.Sleep(time.Second)
 	}
 
-	// Without a reply, no call gets as far as a write, so there is nothing to clean up after it.
-	link.Stall(proxy.ToClient)
-	cutAtASharedRead()
+	// With no listing answered, no call gets as far as a write, so there is nothing to clean up after it.
+	cutAtASharedRead((*proxy.Message).Cut)
 	e.Equal(idleInAnOutage, goroutinesInBubble())
 	e.Equal(idle, atRest())
 
 	// These leave nodes, and writes in doubt, which have to be looked after until the outage ends.
-	cutAtASharedRead()
+	cutAtASharedRead(func(*proxy.Message) {})
 	e.Equal(idle, atRest())
 }

@@ -61,7 +61,7 @@ func TestInterruptedSemaphoreWaiterLeaksNoPermit(t *testing.T) {
 			trap := link.Trap(action, nth(step, notPing))
 			at := a.start(p.Semaphore(a.path, limit))
 			testbed.Await(t, "the fault or the waiter's lease", func() bool {
-				return testbed.Closed(trap.Sprung()) || len(a.nodesOf(p)) == 2
+				return testbed.Closed(trap.Sprung()) || len(a.nodesOf(p)) > 0
 			})
 			require.NoError(t, holds[0].Unlock())
 			testbed.Await(t, "the fault or the permit", func() bool { return testbed.Closed(trap.Sprung()) || testbed.Closed(at.Done) })

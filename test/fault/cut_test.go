@@ -80,8 +80,8 @@ func survivesCuts(t *testing.T, a *arena, holder *party, action zklocktest.Actio
 
 // It loads the machine, so it runs alone.
 func TestCutAtAnyRequestLeavesOneNodeOrNone(t *testing.T) {
-	// A recovery restores watches, beats, writes its barrier and lists.
-	const recoverySteps = 4
+	// A recovery reads the configuration, probes for multiRead, beats, writes its barrier and lists.
+	const recoverySteps = 5
 	tree, holder := standaloneTree(t), direct(t)
 	testbed.Each(t, testbed.LockTypes, func(t *testing.T, kind testbed.LockType) {
 		for _, action := range []zklocktest.Action{zklocktest.CutBefore, zklocktest.CutAfter} {
@@ -133,6 +133,9 @@ func TestPredecessorGoneBeforeTheWatchLeavesNoWatch(t *testing.T) {
 			testbed.Await(t, "the holder's nodes to go", func() bool { return len(a.nodesOf(holder)) == 0 })
 			trap.Release()
 			waiter.Pass()
+			if limitPath := testbed.LimitPath(a.path); a.tree.Has(limitPath) {
+				a.tree.Remove(limitPath) // It stays, and so may a watch on it.
+			}
 			testbed.Await(t, "the watches to go", func() bool {
 				count, err := oneServer.get(t).Metric(0, "zk_watch_count")
 				require.NoError(t, err)

@@ -74,7 +74,7 @@ func TestStaleUnlockSparesTheNodeWithTheSameNumber(t *testing.T) {
 		const first = `\D0000000000$`
 		stale, link := linked(t, shortTimeout)
 		old := a.lock(stale).Granted()
-		require.Regexp(t, first, a.awaitOneHolder(stale)[0])
+		require.Regexp(t, first, slices.Min(a.awaitOneHolder(stale)))
 
 		link.Stall(zklocktest.BothWays)
 		a.awaitEmpty()
@@ -84,7 +84,7 @@ func TestStaleUnlockSparesTheNodeWithTheSameNumber(t *testing.T) {
 		successor := direct(t)
 		hold := a.lock(successor).Granted()
 		nodes := a.awaitOneHolder(successor)
-		require.Regexp(t, first, nodes[0])
+		require.Regexp(t, first, slices.Min(nodes))
 
 		link.Heal()
 		require.ErrorIs(t, old.Unlock(), zklock.ErrLost)

@@ -24,7 +24,7 @@ func TestCreateWithALostReplyIsNotTrustedAfterExpiry(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		p, link := linked(t, shortTimeout)
 		doubtful := loseCreateReply(t, a, p, link)
-		require.Len(t, a.nodesOf(p), 1)
+		require.Len(t, a.nodesOf(p), max(1, a.kind.Permits))
 		hold := a.challenge(direct(t)).Granted()
 
 		link.Heal()
