@@ -15,7 +15,7 @@ const (
 	// gateTurn is how long Lock stands at the gate before it checks the limit.
 	gateTurn = 50 * time.Millisecond
 	// gateGrace is how long even an impatient call stands at the gate while a
-	// permit is free.
+	// permit is free and nobody gets one.
 	gateGrace = time.Second
 	// maxPermitBytes keeps the write that creates a call's nodes well below 1 MB.
 	maxPermitBytes = 512 << 10
@@ -101,7 +101,7 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	defer cancel(nil)
 	defer time.AfterFunc(gateTurn, func() {
 		if s.lock.spec.Limit > 0 && call.AtGate() {
-			if _, err := s.hasRoom(waiting); errors.Is(err, ErrLimitMismatch) {
+			if _, err := s.prospect(waiting); errors.Is(err, ErrLimitMismatch) {
 				cancel(err)
 			}
 		}
@@ -109,13 +109,16 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 
 	// Whoever holds the gate while there is room is only passing through, and is no
 	// reason to give up.
-	graceEnd := time.Now().Add(gateGrace)
+	graceEnd, lastSeen := time.Now().Add(gateGrace), ""
 	err = call.Wait(waiting, deadline, func() error {
-		room, err := s.hasRoom(ctx)
+		found, err := s.prospect(ctx)
 		if errors.Is(err, errNoAnswer) {
 			return nil // Wait tells an outage from a slow link
 		}
-		if err == nil && (!room || time.Until(graceEnd) <= 0) {
+		if found.newest != lastSeen { // the gate moves
+			graceEnd, lastSeen = time.Now().Add(gateGrace), found.newest
+		}
+		if err == nil && (!found.room || time.Until(graceEnd) <= 0) {
 			return ErrLocked
 		}
 		return err
@@ -131,26 +134,35 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 
 var errNoAnswer = errors.New("no answer yet")
 
-// hasRoom reports whether a newcomer would get its permits at once.
-func (s *Semaphore) hasRoom(ctx context.Context) (bool, error) {
+// A prospect is what a newcomer would find.
+type prospect struct {
+	room   bool   // it would get its permits at once
+	newest string // the name of the last lease
+}
+
+func (s *Semaphore) prospect(ctx context.Context) (prospect, error) {
 	look, cancel := context.WithTimeout(ctx, gateGrace)
 	defer cancel()
 	spec := &s.lock.spec
-	room, err := s.lock.client.ask(look, func(ctx context.Context, on *session.Session) (bool, error) {
+	found, err := s.lock.client.ask(look, func(ctx context.Context, on *session.Session) (found prospect, err error) {
 		if err := on.Sync(ctx); err != nil {
-			return false, err
+			return found, err
 		}
 		leases, _, err := queue.ReadLine(ctx, on, s.leasesDir(), on.List(s.leasesDir(), 0))
 		if err != nil {
-			return false, err
+			return found, err
+		}
+		if len(leases) > 0 {
+			found.newest = leases[len(leases)-1].Name
 		}
 		w := on.NewWatcher()
 		defer w.Reset()
 		rule, err := spec.RuleInForce(ctx, on, w)
-		return rule != nil && rule.Judge(leases).Turn(), errors.Join(err, spec.Check(leases))
+		found.room = rule != nil && rule.Judge(leases).Turn()
+		return found, errors.Join(err, spec.Check(leases))
 	})
 	if err != nil && look.Err() != nil && ctx.Err() == nil {
-		return false, errNoAnswer
+		return found, errNoAnswer
 	}
-	return room, err
+	return found, err
 }

@@ -65,7 +65,7 @@ func (l *line) sendGroup(head *ticket) (g *group) {
 	var missing []string
 	err := head.awaitGate()
 	if err == nil {
-		err = s.AwaitConnection(head.wanted)
+		err = s.AwaitUse(head.wanted, head.bytes)
 	}
 	if err == nil {
 		missing, err = l.findMissingDirs(head)

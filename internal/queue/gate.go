@@ -2,6 +2,9 @@ package queue
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/zklock/zklock/internal/session"
@@ -21,7 +24,9 @@ func (t *ticket) joinGateLocked() {
 	if spec := t.spec; spec.Gate != "" && (spec.KeepGate || t.line.gated) && t.pass.call == nil {
 		// Those who only pass through can do so together.
 		mutex := &Spec{Marker: znode.Mutex, Rule: znode.Exclusion{}, Owner: spec.Owner, Root: spec.Root, Together: !spec.KeepGate}
-		t.pass.call, t.pass.err = t.line.queue.Join(spec.Gate, mutex, Patient)
+		if t.pass.call, t.pass.err = t.line.queue.Join(spec.Gate, mutex, Patient); t.pass.err == nil {
+			t.line.gate = t.pass.call.line
+		}
 	}
 }
 
@@ -99,6 +104,34 @@ func (c *Call) awaitGateOpen(ctx context.Context) {
 		case <-time.After(releaseWait):
 		}
 	}
+}
+
+// askToStay returns stay's error for an impatient call at the gate. One call asks for the
+// whole line, since a crowd's questions would hold up the gate.
+func (c *Call) askToStay(stay func() error) error {
+	l := c.line
+	l.mu.Lock()
+	if l.asker != nil && l.asker != c && l.asker.place != nil {
+		l.mu.Unlock()
+		return nil
+	}
+	l.asker = c
+	concerned := slices.Collect(maps.Keys(l.impatient))
+	l.mu.Unlock()
+	err := stay()
+	if err == nil || !c.AtGate() {
+		return nil
+	}
+	if errors.Is(err, ErrLocked) {
+		l.update(func() {
+			for _, other := range concerned {
+				if other != c && other.place != nil && other.spec.equal(c.spec) && (other.ticket == nil || other.ticket.phase == drawn) {
+					l.failLocked(other, err)
+				}
+			}
+		})
+	}
+	return err
 }
 
 // AtGate reports whether the call waits for others at its gate.

@@ -36,6 +36,11 @@ func (l *line) settleJamLocked() {
 	if l.traffic.until.IsZero() && !l.jammed {
 		return
 	}
+	if gate := l.gate; gate != nil {
+		gate.mu.Lock()
+		l.traffic.outlast(&gate.traffic)
+		gate.mu.Unlock()
+	}
 	was := l.jammed
 	if l.jammed = l.traffic.jammed(time.Now()); !l.jammed {
 		l.traffic.until = time.Time{}
@@ -48,7 +53,7 @@ func (l *line) settleJamLocked() {
 		l.jamCheck.Stop()
 		l.jamCheck = nil
 		for _, t := range slices.Clone(l.tickets) {
-			for t.timed = true; !t.closed && l.gathering.Len() > 0; {
+			for t.timed = true; !t.closed && !t.turnIsOverLocked() && l.gathering.Len() > 0; {
 				c := callAt(l.gathering.Front())
 				if !t.spec.covers(c.spec) || c.spec.Sharing != ShareAlways && (t.phase >= holding || t.busyLocked()) {
 					break

@@ -26,8 +26,10 @@ type line struct {
 	impatient map[*Call]struct{}
 	yielder   *Call // a Yielding call that holds
 
-	creating bool // a goroutine is in createNodes
-	gated    bool // a write has found the gate's directory
+	creating bool  // a goroutine is in createNodes
+	gated    bool  // a write has found the gate's directory
+	gate     *line // where its tickets last waited, if anywhere
+	asker    *Call // the impatient call that asks, for all, whether to stay there
 	seen     sight
 	length   int // of the last listing
 	traffic  traffic

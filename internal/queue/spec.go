@@ -74,5 +74,8 @@ func (s *Spec) covers(other *Spec) bool {
 	if s.Marker == other.Cover {
 		return s.Kazoo == other.Kazoo
 	}
+	if s.Source == nil && s.Extra > other.Extra { // permits to spare serve better than a wasted turn
+		return s.Marker == other.Marker && s.Limit == other.Limit
+	}
 	return s.Claim == other.Claim && s.Rule == other.Rule && s.Source == other.Source && s.Together == other.Together
 }

@@ -38,6 +38,7 @@ type traffic struct {
 	holderSince time.Time
 
 	crowdedAt, until time.Time
+	lookedAt, turnBy time.Time // the last look at a line that moved, and when that should end the wait
 }
 
 func (tr *traffic) jammed(now time.Time) bool { return now.Before(tr.until) }
@@ -67,8 +68,14 @@ func (tr *traffic) look(now time.Time, holder int64, ahead int, writeTime time.D
 		// is about to be given up, so hand-overs are wasted however long the holds are.
 		tr.confirm(now)
 	}
-	if wait := now.Add(time.Duration(ahead) * step); tr.jammed(now) && now.Sub(tr.crowdedAt) < jamLapse && wait.After(tr.until) {
-		tr.until = wait
+	tr.lookedAt, tr.turnBy = now, now.Add(time.Duration(ahead)*step)
+	tr.outlast(tr)
+}
+
+// outlast keeps a jam from lapsing during the wait that a line has shown: its own, or its gate's.
+func (tr *traffic) outlast(line *traffic) {
+	if tr.jammed(line.lookedAt) && line.lookedAt.Sub(tr.crowdedAt) < jamLapse && line.turnBy.After(tr.until) {
+		tr.until = line.turnBy
 	}
 }
 

@@ -69,7 +69,7 @@ func (c *Call) Wait(ctx context.Context, deadline Deadline, stay func() error) e
 			return err
 		}
 		if stay != nil && outages == 0 && c.AtGate() {
-			if err := stay(); err != nil && c.AtGate() {
+			if err := c.askToStay(stay); err != nil {
 				return err
 			}
 		}

@@ -93,6 +93,29 @@ func (p *Pool) Reserve(bytes int) (*Session, error) {
 	return p.sessions[at], nil
 }
 
+// AwaitUse is AwaitConnection for one who has reserved so many bytes. It returns
+// zkconn.ErrEnded if s has yet to be accepted and an earlier session has room by now.
+func (s *Session) AwaitUse(ctx context.Context, bytes int) error {
+	for s.Timeout() == 0 {
+		attempt, cancel := context.WithTimeout(ctx, maxDelay/4)
+		err := s.AwaitConnection(attempt)
+		expired := attempt.Err() != nil && ctx.Err() == nil
+		if cancel(); err == nil || !expired {
+			return err
+		}
+		p := s.pool
+		p.mu.Lock()
+		roomy := slices.ContainsFunc(p.sessions[:max(slices.Index(p.sessions, s), 0)], func(o *Session) bool {
+			return !o.retiring && o.reserved+bytes <= maxSessionBytes
+		})
+		p.mu.Unlock()
+		if roomy {
+			return errSpare
+		}
+	}
+	return s.AwaitConnection(ctx)
+}
+
 // Release undoes Reserve.
 func (s *Session) Release(bytes int) {
 	p := s.pool
