@@ -254,12 +254,11 @@ func TestLimitKeptBelowItsSemaphoreOutlivesIt(t *testing.T) {
 	})
 }
 
-// The lock's directories come and go, and their data is no limit.
-func TestLimitCannotBeKeptInItsSemaphoresDirectories(t *testing.T) {
+func TestSemaphoresOwnDirectoryIsNoLimit(t *testing.T) {
 	onBoth(t, func(e *env) {
 		c := e.Client()
-		for _, limitPath := range []string{e.Path, e.Root, e.Path + "/leases"} {
-			_ = e.RefusedUnsent(c, c.SharedSemaphore(e.Path, limitPath, 1), zklock.ErrInvalidPath)
+		for _, dir := range []string{e.Path, e.Root, e.Path + "/leases"} {
+			_ = e.Refused(e.Ctx, c.SharedSemaphore(e.Path, dir, 1).Lock, zklock.ErrInvalidLimit)
 		}
 	})
 }

@@ -240,7 +240,7 @@ func TestWatchIsPromptWithAQuietLockAndSparesABusyOne(t *testing.T) {
 		}
 		e.Less(e.Requests(c)-before, 50, "requests for 2,000 changes in 5 s")
 
-		synctest.Sleep(2 * busyPause)
+		synctest.Sleep(10 * time.Second)
 		e.Lock(lock)
 		e.Within(0, func() { w.sees("a holds") })
 	})

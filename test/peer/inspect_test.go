@@ -99,6 +99,7 @@ func TestContendersAndBreakOnPeersNodes(t *testing.T) {
 func TestBreakSparesWaitingPeers(t *testing.T) {
 	eachPair(t, []pair{
 		{mutex, curatorMutex},
+		{election, curatorLatch},
 		{semaphore(1), curatorSemaphore(1)},
 		{mutexWithKazoo, kazooLock},
 		{mutex, zkLock},
