@@ -145,7 +145,9 @@ func (s *spell) survive(step func(*spell)) {
 	unrelated := s.Lock(s.client.Mutex(s.Root + "/unrelated"))
 	step(s)
 	testbed.Receive(s.T, s.over, "the refusals to end")
-	s.Less(s.refusals.Load(), int64(40), "the request was repeated without a pause")
+	if s.status != wire.NoNode && s.status != wire.NodeExists { // these say that the tree has changed, so look at once
+		s.Less(s.refusals.Load(), int64(40), "the request was repeated without a pause")
+	}
 	if err := unrelated.Unlock(); !slices.Contains(sessionCodes, s.status) {
 		s.NoError(err, "an unrelated hold")
 	}
