@@ -51,7 +51,7 @@ test-containers: kerberos
 
 test-trixie: peers kerberos
 	scripts/on-trixie sh -c '$(call go-test,.,.,-run Integration)'
-	scripts/on-trixie sh -c '$(call go-test,test,./connect ./edge ./fault ./leader ./peer ./protocol ./sasl)'
+	scripts/on-trixie sh -c '$(call go-test,test,./connect ./edge ./fault ./leader ./lease ./peer ./protocol ./sasl)'
 
 test-chaos: server
 	go run -C test/chaos -race . -duration 1m

@@ -51,7 +51,7 @@ type Contender struct {
 	Holding, Revoked bool
 }
 
-// An Agent's methods have the form that net/rpc asks for.
+// An Agent is a client whose methods have the form that net/rpc asks for.
 type Agent struct {
 	ctx    context.Context
 	client *zklock.Client
