@@ -17,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	_ "github.com/zklock/zklock/zklockotel" // keeps it among the modules that goList can see
+	// These keep what they need in this module's go.mod, for goList.
+	_ "github.com/zklock/zklock/zklockkrb5"
+	_ "github.com/zklock/zklock/zklockotel"
 )
 
 const (
@@ -39,7 +41,7 @@ func output(t *testing.T, dir string, env []string, name string, args ...string)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	cmd.Env = append(cmd.Environ(), env...)
 	out, err := cmd.Output()
-	require.NoError(t, err, "%s\n%s%s", cmd, out, &stderr)
+	require.NoError(t, err, "%s\n%s%s", cmd, out[max(0, len(out)-2000):], &stderr)
 	return strings.TrimSpace(string(out))
 }
 
