@@ -203,7 +203,7 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 	crowd := func(round int) {
 		ctx := testbed.Context(e.T, time.Second)
 		testbed.Together(e.T, 60, func(i int) error {
-			if err := testbed.Pass(ctx, c.Mutex(fmt.Sprint(e.Path, round, "-", i))); !errors.Is(err, context.DeadlineExceeded) {
+			if err := testbed.Pass(ctx, c.Mutex(fmt.Sprint(e.Root, "-", round, "-", i))); !errors.Is(err, context.DeadlineExceeded) {
 				return err
 			}
 			return nil
@@ -230,7 +230,7 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 		link.Intercept(func(m *proxy.Message) {
 			if m.Code == wire.OpMultiRead && len(m.Ops) > 1 && !cut.Swap(true) {
 				link.Cut()
-			} else if m.Has(wire.OpGetChildren) && !cut.Load() {
+			} else if m.Has(wire.OpGetChildren) && strings.HasPrefix(m.Ops[0].Path, e.Root) && !cut.Load() {
 				lone(m)
 			}
 		})
