@@ -79,10 +79,7 @@ func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline)
 	defer stop()
 	defer context.AfterFunc(j.held, stop)()
 	for i, path := range l.paths {
-		var err error
-		if j.calls[i] == nil || !j.calls[i].Insist() {
-			err = j.join(l, i, deadline.Stance())
-		}
+		err := j.join(l, i, deadline.Stance())
 		if err == nil {
 			err = j.calls[i].Wait(waiting, deadline, nil)
 		}
@@ -96,14 +93,20 @@ func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline)
 	return nil
 }
 
-// join queues for the ith path, and tentatively for each later one that it has not.
-// An impatient call does not: two of them could each make the other fail.
+// join queues for the ith path, and tentatively for the later ones. An impatient call
+// does not do that: two of them could each make the other fail.
 func (j *jointGrant) join(l *lock, i int, stance queue.Stance) (err error) {
+	if j.calls[i] != nil {
+		if j.calls[i].Insist() { // it has to wait after all, and later ones may have yielded too
+			for _, later := range j.calls[i+1:] {
+				later.TryAgain()
+			}
+		}
+		return nil
+	}
 	j.calls[i], err = l.client.queue.Join(l.dir(i), &l.spec, stance)
 	for later := i + 1; later < len(j.calls) && err == nil && stance == queue.Patient; later++ {
-		if j.calls[later] == nil || j.calls[later].Yielded() {
-			j.calls[later], err = l.client.queue.Join(l.dir(later), &l.spec, queue.Yielding)
-		}
+		j.calls[later], err = l.client.queue.Join(l.dir(later), &l.spec, queue.Yielding)
 	}
 	return err
 }

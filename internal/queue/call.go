@@ -32,15 +32,17 @@ const (
 // A Call is one caller's place in a line and, once Wait has succeeded, its hold. Its
 // maker ends it with Release or GiveBack.
 type Call struct {
-	line *line
-	spec *Spec
-	done chan struct{} // closed when the call is granted or has failed
+	line  *line
+	spec  *Spec
+	began time.Time // of a Yielding call
 
-	// line.mu guards these.
+	// line.mu guards these. Only the call's maker replaces done.
+	done   chan struct{} // closed when the call is granted or has failed
 	stance Stance
 	ticket *ticket       // nil while gathering
 	place  *list.Element // in the ticket's list or the line's; nil once done is closed
 	holds  bool
+	absent bool // see yield.go
 	token  int64
 	err    error
 }
@@ -53,32 +55,12 @@ func (q *Queue) Join(dir string, spec *Spec, stance Stance) (*Call, error) {
 	}
 	defer l.mu.Unlock()
 	c := &Call{line: l, spec: spec, stance: stance, done: make(chan struct{})}
+	if stance == Yielding {
+		c.began = time.Now()
+	}
 	l.enqueueLocked(c)
 	return c, nil
 }
-
-// Insist makes a Yielding call patient. It reports false if that has already yielded:
-// then it is over, and its maker joins again.
-func (c *Call) Insist() bool {
-	c.line.mu.Lock()
-	defer c.line.mu.Unlock()
-	if c.line.yielder == c {
-		c.line.yielder = nil
-	}
-	if c.stance == Yielding {
-		c.stance = Patient
-	}
-	return !c.yieldedLocked()
-}
-
-// Yielded reports whether a Yielding call is over.
-func (c *Call) Yielded() bool {
-	c.line.mu.Lock()
-	defer c.line.mu.Unlock()
-	return c.yieldedLocked()
-}
-
-func (c *Call) yieldedLocked() bool { return c.place == nil && !c.holds && c.err == nil }
 
 // Token returns the hold's fencing token.
 func (c *Call) Token() int64 { return c.token }
@@ -102,11 +84,18 @@ func (c *Call) Revoked() context.Context { return c.ticket.revoked }
 func (c *Call) Err() error { return c.ticket.err() }
 
 // leave ends the call, whether it waits or holds. It returns its ticket if that is
-// leaving too.
-func (c *Call) leave() *ticket {
+// leaving too, and reports whether that has gone on to another call. followed says so of a
+// line that c's maker has just left, and whose next caller may want this one too.
+func (c *Call) leave(followed bool) (gone *ticket, handedOn bool) {
 	l := c.line
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if c.setAbsentLocked(false) {
+		return nil, false
+	}
+	if t := l.newestLocked(); followed && l.absent > 0 && t != nil && (t == c.ticket || l.jammed) {
+		t.keepLocked()
+	}
 	if c.place != nil {
 		l.giveUpLocked(c, context.Canceled)
 	} else if c.holds {
@@ -114,9 +103,9 @@ func (c *Call) leave() *ticket {
 	}
 	l.advanceLocked()
 	if c.ticket != nil && c.ticket.phase == leaving {
-		return c.ticket
+		return c.ticket, false
 	}
-	return nil
+	return nil, c.ticket != nil && c.ticket.holders > 0
 }
 
 func (c *Call) releaseLocked() {
@@ -140,8 +129,10 @@ func GiveBack(calls ...*Call) {
 }
 
 func leaveAll(calls []*Call) (leaving []*ticket) {
+	followed := false
 	for _, c := range calls {
-		if t := c.leave(); t != nil {
+		t, handedOn := c.leave(followed)
+		if followed = followed || handedOn; t != nil {
 			leaving = append(leaving, t)
 		}
 	}

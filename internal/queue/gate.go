@@ -71,7 +71,8 @@ func (t *ticket) skipGateLocked() []wire.Op {
 
 func (t *ticket) leaveGateLocked() {
 	if c := t.pass.call; c != nil {
-		t.pass = pass{left: c.leave()}
+		left, _ := c.leave(false)
+		t.pass = pass{left: left}
 	}
 }
 

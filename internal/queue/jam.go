@@ -101,7 +101,7 @@ func (l *line) takeTurnsLocked() {
 			want = min(max(callAt(l.gathering.Front()).spec.Width, 1), l.gathering.Len())
 		}
 		switch {
-		case len(waiting) > want:
+		case len(waiting) > want && l.newestLocked().kept == nil:
 			l.newestLocked().becomeLeavingLocked()
 		case len(waiting) < want && !serving:
 			l.drawLocked(l.widestLocked())

@@ -25,6 +25,7 @@ type line struct {
 	gathered  bool        // gathering longer would gain nothing
 	impatient map[*Call]struct{}
 	yielder   *Call // a Yielding call that holds
+	absent    int   // Yielding calls that have yielded
 
 	creating bool  // a goroutine is in createNodes
 	gated    bool  // a write has found the gate's directory
@@ -48,8 +49,8 @@ func (l *line) enqueueLocked(c *Call) {
 		c.err = ErrLocked
 		close(c.done)
 		return
-	case c.stance == Yielding && (l.gathering.Len() > 0 || slices.ContainsFunc(l.tickets, (*ticket).busyLocked)):
-		close(c.done)
+	case c.stance == Yielding && l.isInUseLocked():
+		c.setAbsentLocked(true)
 		return
 	case c.stance == Impatient:
 		l.markImpatientLocked(c)
@@ -77,15 +78,11 @@ func callAt(e *list.Element) *Call {
 // advanceLocked follows every change. It gives gathering calls their tickets, as far
 // as it can for now, and calls up the next ticket.
 func (l *line) advanceLocked() {
-	for again := true; again; {
+	for again := true; again; again = l.yieldLocked() {
 		if l.settleJamLocked(); l.jammed {
 			l.takeTurnsLocked()
 		} else {
 			l.assignLocked()
-		}
-		c := l.yielder
-		if again = c != nil && (c.ticket.awaited || c.ticket.calls.Len()+l.gathering.Len() > 0 || c.ticket != l.newestLocked()); again {
-			c.releaseLocked()
 		}
 	}
 	if t := l.headLocked(); t != nil && t.phase == queued && l.isClearLocked(t) {

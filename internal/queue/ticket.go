@@ -76,6 +76,8 @@ type ticket struct {
 	timed     bool // it has calls from a jam, so its turn is limited in time
 	linger    *time.Timer
 	idleAt    time.Time
+
+	kept *time.Timer // see keepLocked
 }
 
 // drawLocked adds a ticket for c's spec to the line, or fails c and returns nil.
@@ -154,6 +156,9 @@ func (t *ticket) becomeLeavingLocked() {
 	if t.linger != nil {
 		t.linger.Stop()
 	}
+	if t.kept != nil {
+		t.kept.Stop()
+	}
 	if was == holding && t.served > 0 {
 		l.traffic.endTurn(time.Since(t.began) / time.Duration(t.served))
 	}
@@ -200,7 +205,7 @@ func (t *ticket) admitsLocked(c *Call) bool {
 	if c.stance == Impatient && t.phase != drawn && t.line.isBlockedLocked() {
 		return false // the blocker may have just left, which only a new listing shows
 	}
-	return t.hasRoomLocked(c.spec, 1) && (t.alone || t.phase == drawn || time.Since(t.sent) < t.line.queue.halfWindow())
+	return t.hasRoomLocked(c.spec, 1) && (t.alone || t.phase == drawn || c.beganOrNow().Sub(t.sent) < t.line.queue.halfWindow())
 }
 
 // err reads the clocks and returns why the ticket no longer holds, or nil.
@@ -266,6 +271,7 @@ func (t *ticket) turnIsOverLocked() bool {
 func (t *ticket) leaveIfIdleLocked() {
 	switch l := t.line; {
 	case t.busyLocked() || t.phase == leaving:
+	case t.kept != nil && !t.closed:
 	case l.jammed && t.phase < holding && !t.closed: // it stands in line for the calls that gather
 	case t.spec.Linger <= 0 || t.served == 0 || t.nextToken%maxHolds == 0 || t.closed || t.awaited ||
 		l.jammed || t != l.newestLocked() || t.held.Err() != nil:

@@ -1,0 +1,94 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zklock/zklock/internal/session"
+)
+
+// A Yielding call belongs to a caller who needs another line's turn first. Once it has
+// yielded it is absent: in no list, but expected back.
+
+// keepFor is how long an idle ticket is kept for an absent call that may be on its way.
+const keepFor = 5 * time.Millisecond
+
+// Insist makes a Yielding call patient. If it has yielded, it joins again, and says so.
+func (c *Call) Insist() (rejoined bool) {
+	c.line.update(func() {
+		if c.line.yielder == c {
+			c.line.yielder = nil
+		}
+		c.stance, rejoined = Patient, c.absent
+		c.returnLocked()
+	})
+	return rejoined
+}
+
+// TryAgain lets a Yielding call that has yielded join again.
+func (c *Call) TryAgain() { c.line.update(c.returnLocked) }
+
+func (c *Call) returnLocked() {
+	if !c.setAbsentLocked(false) {
+		return
+	}
+	c.ticket, c.done = nil, make(chan struct{})
+	if c.line.queue.closed.Load() {
+		c.err = session.ErrClosed
+		close(c.done)
+		return
+	}
+	c.line.enqueueLocked(c)
+}
+
+// setAbsentLocked reports whether that was a change.
+func (c *Call) setAbsentLocked(absent bool) bool {
+	if c.absent == absent {
+		return false
+	}
+	if c.absent = absent; absent {
+		c.line.absent++
+	} else {
+		c.line.absent--
+	}
+	return true
+}
+
+// isInUseLocked reports whether the client has other calls for the line.
+func (l *line) isInUseLocked() bool {
+	return l.absent > 0 || l.gathering.Len() > 0 || slices.ContainsFunc(l.tickets, (*ticket).busyLocked)
+}
+
+// yieldLocked ends the hold of a Yielding call that anyone waits for, and reports whether
+// there was one.
+func (l *line) yieldLocked() bool {
+	c := l.yielder
+	if c == nil || !c.ticket.awaited && c.ticket.calls.Len()+l.gathering.Len() == 0 && c.ticket == l.newestLocked() {
+		return false
+	}
+	c.releaseLocked()
+	return c.setAbsentLocked(true)
+}
+
+// keepLocked lets the ticket outlast its calls for a moment. Otherwise each caller who
+// needs two busy lines would pay a hand-over for the second, and in a jam run out of time.
+func (t *ticket) keepLocked() {
+	if t.kept != nil {
+		t.kept.Reset(keepFor)
+		return
+	}
+	t.kept = time.AfterFunc(keepFor, func() {
+		t.line.update(func() {
+			t.kept = nil
+			t.leaveIfIdleLocked()
+		})
+	})
+}
+
+// beganOrNow is the time by which the call is ordered among other clients'.
+func (c *Call) beganOrNow() time.Time {
+	if c.began.IsZero() {
+		return time.Now()
+	}
+	return c.began
+}
