@@ -56,7 +56,7 @@ func startKeeper(env []string) (*keeper, error) {
 	}
 	// The far end is inherited under its own number. ExtraFiles would put it
 	// over descriptor 3, which the caller may have opened for the command.
-	defer unix.Close(ends[1]) //nolint:errcheck // Nothing was written to it.
+	defer unix.Close(ends[1])
 	unix.CloseOnExec(ends[0])
 	socket := os.NewFile(uintptr(ends[0]), "keeper")
 	process := &exec.Cmd{

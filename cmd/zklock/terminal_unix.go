@@ -55,14 +55,12 @@ func (t *terminal) beginLoan() bool {
 	return true
 }
 
-// takeBack undoes lend, and reports whether there was anything to undo.
-func (t *terminal) takeBack() bool {
-	if !t.lent {
-		return false
+// takeBack undoes lend, if there is anything to undo.
+func (t *terminal) takeBack() {
+	if t.lent {
+		t.lent = false
+		_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, ownGroup())
 	}
-	t.lent = false
-	_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, ownGroup())
-	return true
 }
 
 // restoreModes turns back on what a killed command had turned off, such as echo.
