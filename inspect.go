@@ -144,7 +144,8 @@ func (c *Client) Locks(ctx context.Context, root string) ([]string, error) {
 
 // Revoke asks the present holders of the lock at path to let go, and does not
 // wait for them. They see [Hold.Revoked] close; Curator's see their
-// RevocationListener called. Without a holder it does nothing.
+// RevocationListener called. Without a holder it does nothing. It returns
+// [ErrIncompatible] for a leader that is, or is followed by, a LeaderLatch of Curator's.
 func (c *Client) Revoke(ctx context.Context, path string) error {
 	return c.changeHolders(ctx, "revoke", path, inspect.Revoke)
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/session"
 	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/internal/zkconn"
@@ -43,6 +45,13 @@ func (change Change) Nodes(ctx context.Context, s *session.Session, nodes []stri
 	if err := s.AwaitConnection(ctx); err != nil {
 		return err
 	}
+	for _, node := range nodes {
+		if change(node).Code == wire.OpSetData {
+			if err := checkWritable(ctx, s, node); err != nil {
+				return err
+			}
+		}
+	}
 	writes := make([]*session.Request, len(nodes))
 	for i, node := range nodes {
 		writes[i] = s.Write(change(node))
@@ -57,4 +66,21 @@ func (change Change) Nodes(ctx context.Context, s *session.Session, nodes []stri
 		}
 	}
 	return nil
+}
+
+// checkWritable refuses a candidate's node that is a LeaderLatch's, or that one watches.
+// LeaderLatch.checkLeadership heeds only a delete, and does not watch again after any
+// other event, so that latch would wait for ever.
+func checkWritable(ctx context.Context, s *session.Session, path string) error {
+	dir, name := znode.Parent(path), znode.Base(path)
+	if node, _ := znode.Parse(name); node.Marker != znode.Latch {
+		return nil
+	}
+	line, _, err := queue.ReadLine(ctx, s, dir, s.List(dir, 0))
+	line = slices.DeleteFunc(line, func(n znode.Node) bool { return n.Marker != znode.Latch })
+	if at, found := znode.Find(line, []string{name}); found && slices.ContainsFunc(line[at:min(at+2, len(line))], znode.Node.MayBeCurators) {
+		return fmt.Errorf("%w: Curator's LeaderLatch heeds no revocation, and stops waiting for a node whose data changes: "+
+			"use Break, or stop the leader", znode.ErrIncompatible)
+	}
+	return err
 }

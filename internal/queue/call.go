@@ -109,9 +109,7 @@ func (c *Call) leave(followed bool) (gone *ticket, handedOn bool) {
 }
 
 func (c *Call) releaseLocked() {
-	if c.line.yielder == c {
-		c.line.yielder = nil
-	}
+	c.endTentativeLocked()
 	c.holds = false
 	c.ticket.holders--
 	c.ticket.serveLocked()

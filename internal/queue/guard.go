@@ -15,19 +15,27 @@ import (
 // within 100 ms.
 const unwatchedHold = 20 * time.Millisecond
 
+// tentativeHold is the same for a Yielding call, for which a rival may be waiting.
+const tentativeHold = 2 * time.Millisecond
+
 // guard watches over the ticket's turn until it is leaving or its node is gone.
 func (t *ticket) guard(w *session.Watcher) (err error) {
-	if w.Reset(); t.spec.Linger <= 0 {
-		timer := time.NewTimer(unwatchedHold)
-		select {
-		case <-timer.C:
-		case <-t.wanted.Done():
-		}
-		timer.Stop()
+	w.Reset()
+	unwatchedUntil := time.Now().Add(unwatchedHold)
+	if t.isTentative() {
+		t.pause(tentativeHold)
 	}
-	for err = t.wanted.Err(); err == nil; {
-		w.Reset()
-		if err = t.watchOwnNodes(w); err == nil {
+	for err = t.wanted.Err(); err == nil; w.Reset() {
+		drain(t.wake)
+		if !t.isTentative() { // else the listing for rivals shows our node
+			if t.spec.Linger <= 0 {
+				t.pause(time.Until(unwatchedUntil))
+			}
+			if err = t.wanted.Err(); err == nil {
+				err = t.watchOwnNodes(w)
+			}
+		}
+		if err == nil {
 			err = t.watchForRivals(w)
 		}
 		if err == nil {
@@ -48,6 +56,16 @@ func (t *ticket) guard(w *session.Watcher) (err error) {
 		}
 	}
 	return err
+}
+
+// pause ends early if the ticket is leaving.
+func (t *ticket) pause(d time.Duration) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-t.wanted.Done():
+		}
+	}
 }
 
 // watchOwnNodes acts on a revocation, and writes back the owner that it has replaced.
@@ -78,7 +96,7 @@ func (t *ticket) watchOwnNodes(w *session.Watcher) error {
 func (t *ticket) watchForRivals(w *session.Watcher) error {
 	l := t.line
 	l.mu.Lock()
-	curious := !t.awaited && (t.spec.Linger > 0 || l.yielder != nil && l.yielder.ticket == t)
+	curious := !t.awaited && (t.spec.Linger > 0 || t.isTentativeLocked())
 	t.alone = false
 	l.mu.Unlock()
 	if !curious {

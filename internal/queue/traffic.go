@@ -5,6 +5,9 @@ import "time"
 const (
 	// A turn in a jam is long enough that hand-overs take a small part of the time.
 	minTurn, maxTurn, writesPerTurn = 50 * time.Millisecond, time.Second, 10
+	// shortHold is how many writes a hold may last and be short beside a hand-over, which
+	// is a write, its news and a listing.
+	shortHold = 3
 	// jamOnset is how long calls must go on outrunning their turns. A burst is over sooner.
 	jamOnset = 100 * time.Millisecond
 	// jamExcess is how many calls must have been left over, or have given up.
@@ -81,7 +84,7 @@ func (tr *traffic) outlast(line *traffic) {
 
 // beginTurn takes the start of a turn, for which so many calls wait.
 func (tr *traffic) beginTurn(now time.Time, waiting int, writeTime time.Duration) {
-	short := tr.holdKnown && tr.hold <= 2*writeTime
+	short := tr.holdKnown && tr.hold <= shortHold*writeTime
 	if tr.excess = max(tr.excess+tr.arrived-tr.served, 0); tr.arrived > tr.served {
 		tr.behind++
 	} else {

@@ -16,9 +16,7 @@ const keepFor = 5 * time.Millisecond
 // Insist makes a Yielding call patient. If it has yielded, it joins again, and says so.
 func (c *Call) Insist() (rejoined bool) {
 	c.line.update(func() {
-		if c.line.yielder == c {
-			c.line.yielder = nil
-		}
+		c.endTentativeLocked()
 		c.stance, rejoined = Patient, c.absent
 		c.returnLocked()
 	})
@@ -58,6 +56,22 @@ func (c *Call) setAbsentLocked(absent bool) bool {
 func (l *line) isInUseLocked() bool {
 	return l.absent > 0 || l.gathering.Len() > 0 || slices.ContainsFunc(l.tickets, (*ticket).busyLocked)
 }
+
+func (c *Call) endTentativeLocked() {
+	if c.line.yielder == c {
+		c.line.yielder = nil
+		signal(c.ticket.wake) // its guard has other things to watch now
+	}
+}
+
+// isTentative reports whether the ticket holds for a Yielding call.
+func (t *ticket) isTentative() bool {
+	t.line.mu.Lock()
+	defer t.line.mu.Unlock()
+	return t.isTentativeLocked()
+}
+
+func (t *ticket) isTentativeLocked() bool { return t.line.yielder != nil && t.line.yielder.ticket == t }
 
 // yieldLocked ends the hold of a Yielding call that anyone waits for, and reports whether
 // there was one.

@@ -159,10 +159,13 @@ func (n Node) HasMovingLimit() bool {
 
 // MayDowngrade reports whether the node may leave a reader behind in its own place in
 // line, as a writer of Curator's does. No other node ever arrives ahead of an older one.
-func (n Node) MayDowngrade() bool {
+func (n Node) MayDowngrade() bool { return n.Marker == Writer && n.MayBeCurators() }
+
+// MayBeCurators reports false for the nodes that this release creates.
+func (n Node) MayBeCurators() bool {
 	const versionAt = 14
 	id := n.ID()
-	return n.Marker == Writer && (len(id) != idBytes || id[versionAt] == '4')
+	return len(id) != idBytes || id[versionAt] == '4'
 }
 
 // IsRevocation reports whether a node's data asks its holder to let go. It looks at
