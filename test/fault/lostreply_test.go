@@ -24,7 +24,8 @@ func TestCreateWithALostReplyIsNotTrustedAfterExpiry(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		p, link := linked(t, shortTimeout)
 		doubtful := loseCreateReply(t, a, p, link)
-		require.Len(t, a.nodesOf(p), max(1, a.kind.Permits))
+		require.NotEmpty(t, a.nodesOf(p))
+		require.LessOrEqual(t, len(a.nodesOf(p)), len(a.kind.Dirs(a.path))) // All may or may not have sent its second create.
 		hold := a.challenge(direct(t)).Granted()
 
 		link.Heal()
