@@ -183,9 +183,14 @@ func goroutinesInBubble() map[string]int {
 	outermost := regexp.MustCompile(`(?s)^.*\n(github\.com/[^\n]*)\(`)
 	counts := map[string]int{}
 	for stack := range strings.SplitSeq(stacks, "\n\n") {
-		if match := outermost.FindStringSubmatch(stack); match != nil && strings.Contains(stack, bubble) {
-			counts[match[1]]++
+		if !strings.Contains(stack, bubble) {
+			continue
 		}
+		name := "the standard library"
+		if match := outermost.FindStringSubmatch(stack); match != nil {
+			name = match[1]
+		}
+		counts[name]++
 	}
 	return counts
 }

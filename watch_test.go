@@ -65,8 +65,10 @@ func TestWatchReadsANodeOnceAndDoesNotPoll(t *testing.T) {
 		})
 		var newest atomic.Int64
 		go func() {
-			for contenders := range c.Watch(e.Ctx, e.Path) {
-				newest.Store(int64(len(contenders)))
+			for contenders, err := range c.Watch(e.Ctx, e.Path) {
+				if err == nil {
+					newest.Store(int64(len(contenders)))
+				}
 			}
 		}()
 		for i := range 5 {

@@ -120,7 +120,7 @@ func (s *simulation) mingle(rng *rand.Rand) {
 	for _, limit := range []int{rng.IntN(4), rng.IntN(4), simPermits} {
 		time.Sleep(someTime(rng))
 		s.history.limitIs(limit)
-		assert.NoError(s.t, operator.SetLimit(s.ctx, simLimit, limit))
+		require.NoError(s.t, operator.SetLimit(s.ctx, simLimit, limit))
 	}
 	workers.Wait()
 }

@@ -46,6 +46,7 @@ func checkProtocol(t *testing.T, server testbed.Server) {
 		"WatchesFire":                       checkWatchesFire,
 		"WatchesSurviveReconnecting":        checkWatchesSurviveReconnecting,
 		"PlainListing":                      checkPlainListing,
+		"RemoveWatches":                     checkRemoveWatches,
 		"MultiRead":                         checkMultiRead,
 		"DirectoryMadeAndRemovedInOneMulti": checkDirectoryMadeAndRemovedInOneMulti,
 	} {
@@ -284,4 +285,17 @@ func checkMultiRead(t *testing.T, a, _ *client, dir string) {
 
 	a.Remove(child)
 	assert.EqualValues(t, 1, s.ask(request(wire.OpSync).Text("/")).Header().Xid, "a multiRead sets no watch")
+}
+
+func checkRemoveWatches(t *testing.T, a, _ *client, dir string) {
+	s := a.raw(t)
+	do := func(op wire.Op) wire.Header { return s.ask(request(op.Code).Op(op)).Header() }
+	for code, flag := range map[wire.Opcode]int32{wire.OpGetData: wire.FlagDataWatch, wire.OpGetChildren: wire.FlagChildWatch} {
+		remove := wire.Op{Code: wire.OpRemoveWatches, Path: dir, Flags: flag}
+		require.Equal(t, wire.OK, do(wire.Op{Code: code, Path: dir, Watch: true}).Status)
+		assert.Equal(t, wire.OK, do(remove).Status)
+		assert.Equal(t, wire.NoWatcher, do(remove).Status)
+	}
+	a.Remove(dir)
+	assert.EqualValues(t, 1, do(wire.Op{Code: wire.OpSync, Path: "/"}).Xid, "a removed watch has fired")
 }
