@@ -132,6 +132,7 @@ func (s schedule) sample(o outcome) (sample, error) {
 		}
 	}
 	result.Offered, result.Rate = float64(offered)/result.Window.Seconds(), float64(result.Counted)/result.Window.Seconds()
+	result.Rate = min(result.Rate, result.Offered) // Catching up on the onset earns nothing.
 	result.P50, result.P99 = waits.quantile(0.5), waits.quantile(0.99)
 	result.Mean /= time.Duration(max(timed, 1))
 	return result, nil
