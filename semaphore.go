@@ -109,15 +109,17 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 
 	// Whoever holds the gate while there is room is only passing through, and is no
 	// reason to give up.
-	graceEnd, lastSeen := time.Now().Add(gateGrace), ""
+	graceEnd := time.Now().Add(gateGrace)
+	var lastSeen *prospect
 	err = call.Wait(waiting, deadline, func() error {
 		found, err := s.prospect(ctx)
 		if errors.Is(err, errNoAnswer) {
 			return nil // Wait tells an outage from a slow link
 		}
-		if found.newest != lastSeen { // the gate moves
-			graceEnd, lastSeen = time.Now().Add(gateGrace), found.newest
+		if lastSeen != nil && found != *lastSeen { // the gate moves
+			graceEnd = time.Now().Add(gateGrace)
 		}
+		lastSeen = &found
 		if err == nil && (!found.room || time.Until(graceEnd) <= 0) {
 			return ErrLocked
 		}

@@ -92,6 +92,7 @@ func (t *ticket) awaitChange(w *session.Watcher, rule znode.Rule, seen sight, wa
 	if verdict.Turn() {
 		return false, t.await(going.gone)
 	}
+	verdict.WatchAll = verdict.WatchAll && len(seen.rest) < max(longLine, recheckShare*len(seen.ahead)) // each change costs a listing
 	if t.noteBlocked(seen, verdict); verdict.WatchAll && !watched {
 		return true, t.wanted.Err()
 	}
