@@ -106,8 +106,11 @@ func (e *exchange) verify(token []byte) error {
 	var outer asn1.RawValue
 	_, err := asn1.Unmarshal(token, &outer)
 	message, isReply := bytes.CutPrefix(outer.Bytes, []byte(replyPrefix))
+	if err != nil || !isReply {
+		return errors.New("it does not speak Kerberos, and may want DIGEST-MD5")
+	}
 	var reply messages.APRep
-	if err != nil || !isReply || reply.Unmarshal(message) != nil {
+	if reply.Unmarshal(message) != nil {
 		return errMalformed
 	}
 	plain, err := crypto.DecryptEncPart(reply.EncPart, e.ticket.key, keyusage.AP_REP_ENCPART)

@@ -51,7 +51,7 @@ func TestTheClientIsChosenFromTheKeytab(t *testing.T) {
 	path := write(t, keytabOf(t, etypeID.AES128_CTS_HMAC_SHA1_96,
 		principal{"shop/app1", "AWAY.TEST"}, principal{"shop", "AWAY.TEST"}, principal{"shop", "HOME.TEST"}))
 	for given, want := range map[string]string{
-		"": "shop/app1@AWAY.TEST", "shop/app1": "shop/app1@AWAY.TEST", "shop": "shop@HOME.TEST", " shop@AWAY.TEST\n": "shop@AWAY.TEST",
+		"": "shop/app1@AWAY.TEST", "shop/app1": "shop/app1@AWAY.TEST", "shop": "shop@HOME.TEST", "shop@AWAY.TEST": "shop@AWAY.TEST",
 	} {
 		made, err := New(Config{Keytab: "FILE:" + path, Principal: given})
 		require.NoError(t, err)

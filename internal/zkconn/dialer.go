@@ -192,7 +192,9 @@ func (d *dialer) open(ctx context.Context, to target) (*Link, error) {
 	if d.config.SASL != nil {
 		d.reasons.expect(to, errNoCredentials)
 		var err error
-		if sasl, err = d.config.SASL(ctx, to.host()); err != nil {
+		d.reasons.starting.Add(1)
+		sasl, err = d.config.SASL(ctx, to.host())
+		if d.reasons.starting.Add(-1); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 var (
@@ -18,6 +19,8 @@ var (
 // reasons has why each target has last failed.
 type reasons struct {
 	servers []string
+	// starting counts the attempts that wait for SASL credentials.
+	starting atomic.Int32
 
 	mu    sync.Mutex
 	known map[target]error
@@ -69,8 +72,13 @@ func (r *reasons) explain() (untrusted bool, reasons error) {
 			all = append(all, fmt.Errorf("%s: not tried yet", server))
 		}
 	}
-	return !slices.ContainsFunc(all, func(err error) bool {
+	untrusted = !slices.ContainsFunc(all, func(err error) bool {
 		_, refused := errors.AsType[*tls.CertificateVerificationError](err)
 		return !refused
-	}), errors.Join(all...)
+	})
+	// An earlier failure of the same server must not hide what we wait for now.
+	if r.starting.Load() > 0 && !errors.Is(errors.Join(all...), errNoCredentials) {
+		all = append(all, errNoCredentials)
+	}
+	return untrusted, errors.Join(all...)
 }
