@@ -57,7 +57,9 @@ func (l ledger) awaitTurns(t *testing.T, names ...string) {
 
 // startCurator runs Curator as "shop" on the ledger. stop lets it finish its turn.
 func startCurator(t *testing.T, m *mechanism, path string, l ledger) (stop func()) {
-	var classPath []string
+	// From 3.9 ZooKeeper's client needs Netty, which an unpacked release keeps with its server.
+	classPath, err := filepath.Glob(filepath.Join(os.Getenv("ZOOKEEPER_HOME"), "lib", "netty-*.jar"))
+	require.NoError(t, err)
 	for _, jar := range []string{"curator-client", "curator-framework", "curator-recipes", "guava", "slf4j-api", "slf4j-nop", "zookeeper", "zookeeper-jute"} {
 		classPath = append(classPath, filepath.Join(cmp.Or(os.Getenv("CURATOR_JARS"), "/usr/share/java"), jar+".jar"))
 	}

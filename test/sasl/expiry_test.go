@@ -45,7 +45,7 @@ func TestAKeytabCarriesALockAcrossExpiryAndANewKey(t *testing.T) {
 
 func TestACachesTicketIsRenewed(t *testing.T) {
 	t.Parallel()
-	path := cache(t, shortLived(t), time.Hour)
+	path := cache(t, shortLived(t))
 	c, link := kerberos.linked(t, withKerberos(t, zklockkrb5.Config{Cache: path}))
 	hold := testbed.Lock(t, c.Mutex(testbed.NewPath()))
 	outliveTickets()
@@ -61,7 +61,7 @@ func TestATicketThatCannotBeRenewedIsRefusedUntilKinit(t *testing.T) {
 	t.Parallel()
 	principal := shortLived(t)
 	require.NoError(t, kdc.Admin("modprinc", "-maxrenewlife", "0s", principal))
-	stranger, path := cache(t, "billing", time.Hour), cache(t, principal, time.Hour)
+	stranger, path := cache(t, "billing"), cache(t, principal)
 	c, link := kerberos.linked(t, zklock.WithSessionTimeout(shortSession), withKerberos(t, zklockkrb5.Config{Cache: path}))
 	lock := c.Mutex(testbed.NewPath())
 	hold := testbed.Lock(t, lock)
@@ -79,6 +79,6 @@ func TestATicketThatCannotBeRenewedIsRefusedUntilKinit(t *testing.T) {
 	require.NoError(t, os.Rename(stranger, path))
 	require.ErrorContains(t, c.Ping(t.Context()), "is for "+kerberos.id("billing"))
 
-	require.NoError(t, os.Rename(cache(t, principal, time.Hour), path))
+	require.NoError(t, os.Rename(cache(t, principal), path))
 	require.NoError(t, testbed.Pass(testbed.Context(t, testbed.Patience), lock))
 }

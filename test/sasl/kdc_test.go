@@ -48,7 +48,9 @@ func newFront(t *testing.T) *front {
 			}
 			if !f.mute.Load() {
 				answer, err := askKDC(request[:n])
-				assert.NoError(t, err)
+				if err != nil {
+					t.Error(err)
+				}
 				f.answered.Add(1)
 				_, _ = udp.WriteTo(answer, from) // the test may have ended
 			}

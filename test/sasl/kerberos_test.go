@@ -21,9 +21,9 @@ import (
 // newPrincipal returns a name that no other test uses.
 func newPrincipal() string { return "user-" + rand.Text() }
 
-func cache(t *testing.T, principal string, life time.Duration) string {
+func cache(t *testing.T, principal string) string {
 	t.Helper()
-	path, err := kdc.Cache(principal, life)
+	path, err := kdc.Cache(principal, time.Hour)
 	require.NoError(t, err)
 	return path
 }
@@ -46,7 +46,7 @@ func requireIdentity(t *testing.T, principal string, config zklockkrb5.Config) {
 
 func TestTheUsualVariables(t *testing.T) {
 	shop, billing := kerberos.id("shop"), kerberos.id("billing")
-	shopCache := cache(t, "shop", time.Hour)
+	shopCache := cache(t, "shop")
 	collection := t.TempDir()
 	require.NoError(t, os.Symlink(shopCache, filepath.Join(collection, "tkt1")))
 	require.NoError(t, os.WriteFile(filepath.Join(collection, "primary"), []byte("tkt1\n"), 0o600))
@@ -54,7 +54,7 @@ func TestTheUsualVariables(t *testing.T) {
 	t.Setenv("KRB5CCNAME", "")
 	t.Setenv("KRB5_CONFIG", confWith(t, "[libdefaults]\ndefault_ccache_name = DIR:"+collection))
 	requireIdentity(t, shop, zklockkrb5.Config{})
-	t.Setenv("KRB5CCNAME", "FILE:"+cache(t, "billing", time.Hour))
+	t.Setenv("KRB5CCNAME", "FILE:"+cache(t, "billing"))
 	requireIdentity(t, billing, zklockkrb5.Config{})
 	t.Setenv("KRB5_CLIENT_KTNAME", keytab(t, "shop/app1"))
 	requireIdentity(t, kerberos.id("shop/app1"), zklockkrb5.Config{})
@@ -87,7 +87,7 @@ func TestAPrincipalOfATrustedRealm(t *testing.T) {
 	guest := "guest@" + otherRealm
 	requireIdentity(t, guest, zklockkrb5.Config{Keytab: keytab(t, guest), Service: "zookeeper@" + zklocktest.Realm})
 	conf := confWith(t, "[domain_realm]\n127.0.0.1 = "+zklocktest.Realm)
-	requireIdentity(t, guest, zklockkrb5.Config{Cache: cache(t, guest, time.Hour), Krb5Conf: conf})
+	requireIdentity(t, guest, zklockkrb5.Config{Cache: cache(t, guest), Krb5Conf: conf})
 }
 
 func TestTheServicesName(t *testing.T) {
@@ -130,7 +130,7 @@ func TestAKDCThatIsNotListed(t *testing.T) {
 }
 
 func TestACacheThatIsCutShortIsAnError(t *testing.T) {
-	whole, err := os.ReadFile(cache(t, "shop", time.Hour))
+	whole, err := os.ReadFile(cache(t, "shop"))
 	require.NoError(t, err)
 	path := writeFile(t, "")
 	for size := range whole {

@@ -54,7 +54,7 @@ func TestAServerThatDemandsSASLRefuses(t *testing.T) {
 	})
 	// Before 3.9.3 a server lets an unknown user in with the last user's password.
 	requireRefusal(t, digest.ensemble, digest.whyWrong, zklock.WithSASLDigest("nobody", secret+"-unused"))
-	requireRefusal(t, digest.ensemble, "refuses the SASL credentials: the Kerberos ticket", kerberos.as(t, "shop"))
+	requireRefusal(t, digest.ensemble, "may want DIGEST-MD5", kerberos.as(t, "shop"))
 	requireRefusal(t, kerberos.ensemble, "may want Kerberos", digest.as(t, "shop"))
 }
 
