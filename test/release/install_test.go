@@ -51,7 +51,7 @@ func TestInstalling(t *testing.T) {
 			assert.NotRegexp(t, heavyModules, saved("light-graph"))
 			assert.Regexp(t, heavyModules, saved("full-graph"))
 			for _, name := range []string{"", "/zklockotel", "/zklocktest"} {
-				assert.Regexp(t, `(?m)^`+modulePath+name+` `+version+`$`, saved("full-graph"))
+				assert.Regexp(t, `(?m)^hello `+modulePath+name+`@`+version+`$`, saved("full-graph"))
 			}
 		})
 	}
@@ -98,7 +98,7 @@ import (
 )
 EOF
 go mod tidy
-go list -m all > "$HOME/full-graph"
+go mod graph > "$HOME/full-graph"
 mkfifo "$HOME/input"
 go tool zkserver -until-eof < "$HOME/input" | { read -r ZKLOCK_SERVERS; go run .; } 3> "$HOME/input"
 `
@@ -137,7 +137,7 @@ func offlineEnvironment(t *testing.T) []string {
 	t.Helper()
 	// These complete the user's module cache, if an ordinary build has not needed all of it.
 	for _, dir := range []string{".", "zklockotel", "zklocktest", "test"} {
-		for _, args := range [][]string{{"mod", "tidy", "-diff"}, {"mod", "download"}, {"list", "-m", "all"}} {
+		for _, args := range [][]string{{"mod", "tidy", "-diff"}, {"mod", "download"}, {"mod", "graph"}} {
 			output(t, filepath.Join(checkout, dir), nil, "go", args...)
 		}
 	}
