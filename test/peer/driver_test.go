@@ -40,7 +40,11 @@ type driver struct {
 }
 
 func startCurator(servers string) (*driver, error) {
-	var classPath []string
+	// From 3.9 ZooKeeper's client needs Netty, which an unpacked release keeps with its server.
+	classPath, err := filepath.Glob(filepath.Join(os.Getenv("ZOOKEEPER_HOME"), "lib", "netty-*.jar"))
+	if err != nil {
+		return nil, err
+	}
 	for _, jar := range []string{
 		"curator-client", "curator-framework", "curator-recipes", "guava",
 		"slf4j-api", "slf4j-nop", "zookeeper", "zookeeper-jute",
