@@ -191,26 +191,21 @@ func TestLeadEndsWhenItsClientCloses(t *testing.T) {
 }
 
 func TestLeadStepsDownAtOnceOnShutdown(t *testing.T) {
-	t.Parallel()
-	for _, lockType := range testbed.LockTypes {
-		t.Run(lockType.Name, func(t *testing.T) {
-			onBoth(t, func(e *env) {
-				c := e.Client()
-				campaign := lead(e, lockType.New(c, e.Path), context.Context.Err)
-				term := campaign.next()
-				successor := e.Enqueue(e.Client(), lockType.Rival, "successor")
+	onEachLockType(t, func(e *env, lockType testbed.LockType) {
+		c := e.Client()
+		campaign := lead(e, lockType.New(c, e.Path), context.Context.Err)
+		term := campaign.next()
+		successor := e.Enqueue(e.Client(), lockType.Rival, "successor")
 
-				e.Within(testbed.Promptly, func() {
-					e.NoError(c.Shutdown(e.Ctx))
-					successor.Granted()
-				})
-				e.ErrorIs(context.Cause(term.ctx), zklock.ErrRevoked)
-				err := campaign.ended()
-				e.ErrorIs(err, zklock.ErrClosed)
-				e.NotErrorIs(err, zklock.ErrLost)
-			})
+		e.Within(testbed.Promptly, func() {
+			e.NoError(c.Shutdown(e.Ctx))
+			successor.Granted()
 		})
-	}
+		e.ErrorIs(context.Cause(term.ctx), zklock.ErrRevoked)
+		err := campaign.ended()
+		e.ErrorIs(err, zklock.ErrClosed)
+		e.NotErrorIs(err, zklock.ErrLost)
+	})
 }
 
 func TestShutdownDoesNotRevokeTheLocksThatALeaderTakes(t *testing.T) {

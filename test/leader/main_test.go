@@ -69,9 +69,7 @@ func onBoth(t *testing.T, test func(*env)) {
 // shortSession is for a client whose session a test lets expire.
 var shortSession = zklock.WithSessionTimeout(6 * time.Second)
 
-func election(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
-	return c.Election(path, opts...)
-}
+var election = testbed.Election.New
 
 // background runs fn until it returns or the test ends, and delivers its result.
 func background(e *env, fn func(context.Context) error) (result <-chan error, cancel context.CancelFunc) {

@@ -41,9 +41,7 @@ var (
 	writer         = ofType(testbed.Writer)
 	reader         = ofType(testbed.Reader)
 	all            = ofType(testbed.All)
-	election       = ours("Election", func(c *zklock.Client, path string, opts ...zklock.LockOption) zklock.Locker {
-		return c.Election(path, opts...)
-	})
+	election       = ofType(testbed.Election)
 
 	mutexWithKazoo          = withKazoo(testbed.Mutex)
 	reentrantMutexWithKazoo = withKazoo(testbed.ReentrantMutex)
