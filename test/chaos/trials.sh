@@ -55,7 +55,7 @@ for name; do
 				return reported.sent
 			}
 			carrier := write'
-		caught_by exclusion -faults turn-stall -duration 90s
+		caught_by exclusion -faults turn-stall -duration 2m
 		;;
 	ping-lease) # The heartbeat is a read, which the server answers by itself, and the answer renews the lease.
 		replace internal/session/heartbeat.go 'beat = s.newWrite(checkRoot)' "beat = $local_read"
