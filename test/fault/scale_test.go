@@ -43,8 +43,12 @@ func inBulk(t *testing.T, n int, work func(ctx context.Context, i int) error) {
 
 // keyed returns the lock for the ith key below root. The types take turns.
 func keyed(p *party, root string, i int) zklock.Locker {
-	return testbed.LockTypes[i%len(testbed.LockTypes)].New(p.Client, fmt.Sprintf("%s/sku-%d", root, i))
+	return typeOfKey(i).New(p.Client, keyPath(root, i))
 }
+
+func typeOfKey(i int) testbed.LockType { return testbed.LockTypes[i%len(testbed.LockTypes)] }
+
+func keyPath(root string, i int) string { return fmt.Sprintf("%s/sku-%d", root, i) }
 
 func liveHeap() int64 {
 	runtime.GC()
@@ -59,7 +63,13 @@ func TestManyKeysLeaveNoNodesAndNoMemory(t *testing.T) {
 	tree, p := standaloneTree(t), direct(t)
 	sweep := func(n int) {
 		root := testbed.NewPath()
-		inBulk(t, n, func(ctx context.Context, i int) error { return testbed.Pass(ctx, keyed(p, root, i)) })
+		inBulk(t, n, func(ctx context.Context, i int) error {
+			if err := testbed.Pass(ctx, keyed(p, root, i)); err != nil || typeOfKey(i).Name != testbed.SharedSemaphore.Name {
+				return err
+			}
+			// A limit is its user's to remove, and the client keeps its watch on it until then.
+			return tree.Delete(testbed.LimitPath(keyPath(root, i)), -1)
+		})
 		testbed.Await(t, "every node and directory to go", func() bool { return !tree.Has(root) })
 	}
 	sweep(warmUp) // buffers reach their size
@@ -78,7 +88,7 @@ func TestOneClientHoldsTenThousandLocks(t *testing.T) {
 		return err
 	})
 	for i := 0; i < locks; i += 97 { // coprime with the number of types
-		_, err := testbed.LockTypes[i%len(testbed.LockTypes)].Rival(other.Client, fmt.Sprintf("%s/sku-%d", root, i), zklock.WithMaxWait(0)).Lock(t.Context())
+		_, err := typeOfKey(i).Rival(other.Client, keyPath(root, i), zklock.WithMaxWait(0)).Lock(t.Context())
 		require.ErrorIs(t, err, zklock.ErrLocked)
 	}
 	inBulk(t, locks, func(_ context.Context, i int) error { return holds[i].Unlock() })
