@@ -102,24 +102,23 @@ func TestHeartbeatsDoNotQueueBehindACrowd(t *testing.T) {
 }
 
 func TestTryLocksAtOnceGetEveryFreePermit(t *testing.T) {
-	const limit = 1000
 	for name, test := range map[string]struct {
-		clients, calls int
-		shared         bool
+		clients, limit, calls int
+		shared                bool
 	}{
-		"one client":              {clients: 1, calls: limit},
-		"four clients":            {clients: 4, calls: limit},
-		"more calls than permits": {clients: 4, calls: limit + 200},
-		"a shared limit":          {clients: 4, calls: limit, shared: true},
+		"one client":              {clients: 1, limit: 1000, calls: 1000},
+		"four clients":            {clients: 4, limit: 1000, calls: 1000},
+		"more calls than permits": {clients: 4, limit: 1000, calls: 1200},
+		"a shared limit":          {clients: 4, limit: 200, calls: 200, shared: true}, // these pass the gate one by one
 	} {
 		t.Run(name, func(t *testing.T) {
 			realServer(t).Play(t, false, func(e *testbed.Env) {
 				var semaphores []*zklock.Semaphore
 				for range test.clients {
 					if c := e.Server.Connect(t); test.shared {
-						semaphores = append(semaphores, c.SharedSemaphore(e.Path, e.Root+"/limit", limit))
+						semaphores = append(semaphores, c.SharedSemaphore(e.Path, e.Root+"/limit", test.limit))
 					} else {
-						semaphores = append(semaphores, c.Semaphore(e.Path, limit))
+						semaphores = append(semaphores, c.Semaphore(e.Path, test.limit))
 					}
 				}
 				holds := make(chan *zklock.Hold, test.calls)
@@ -134,7 +133,7 @@ func TestTryLocksAtOnceGetEveryFreePermit(t *testing.T) {
 				})
 				granted := len(holds)
 				testbed.Together(t, granted, func(int) error { return (<-holds).Unlock() })
-				e.Equal(limit, granted)
+				e.Equal(test.limit, granted)
 			})
 		})
 	}

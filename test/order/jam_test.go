@@ -70,9 +70,13 @@ func TestNoLockTypeCollapsesUnderOverload(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			capacity := lock.atOnce * plainRate(lock.hold)
+			lasts := 3 * time.Second
+			if lock.hold == slowHold {
+				lasts *= 2 // fewer holds take longer to count
+			}
 			served := func(times float64) (rate float64) {
 				inWorld(t, func(_ *testing.T, w *world) {
-					rate = w.start(load{lock.choose, times * capacity, 6 * time.Second, lock.hold, time.Second}).finish().servedRate()
+					rate = w.start(load{lock.choose, times * capacity, lasts, lock.hold, time.Second}).finish().servedRate()
 				})
 				return rate
 			}

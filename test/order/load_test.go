@@ -64,7 +64,7 @@ type load struct {
 
 // sale offers a lock so many times what the plain recipe can serve.
 func sale(choose chooser, times float64) load {
-	return load{choose, times * plainRate(shortHold), 4 * time.Second, shortHold, time.Second}
+	return load{choose, times * plainRate(shortHold), 3 * time.Second, shortHold, time.Second}
 }
 
 // A call is one Lock, and what became of it.

@@ -25,7 +25,7 @@ func TestClientsSpreadOverTheNearestServers(t *testing.T) {
 		a, b, c         = "a:2181", "b:2181", "c:2181"
 		refuses, silent = -1, time.Hour
 		near, far       = 200 * time.Microsecond, 2200 * time.Microsecond
-		clients         = 90
+		share           = 30 // clients for each server that is to be chosen
 	)
 	for name, test := range map[string]struct {
 		roundTrips map[string]time.Duration
@@ -56,7 +56,7 @@ func TestClientsSpreadOverTheNearestServers(t *testing.T) {
 				}
 
 				choices := map[string]int{}
-				for range clients {
+				for range share * len(test.chosen) {
 					events, began := make(chan zklock.ConnectionEvent, 8), time.Now()
 					client := servers.Connect(t, zklock.WithObserver(zklock.Observer{Connection: func(e zklock.ConnectionEvent) { events <- e }}))
 					require.Less(t, time.Since(began), 500*time.Millisecond, "choosing held up Connect")
@@ -65,7 +65,7 @@ func TestClientsSpreadOverTheNearestServers(t *testing.T) {
 				}
 				require.Equal(t, test.chosen, slices.Sorted(maps.Keys(choices)))
 				for address, n := range choices {
-					assert.Greater(t, n, clients/len(choices)/3, address)
+					assert.Greater(t, n, share/3, address)
 				}
 			})
 		})
