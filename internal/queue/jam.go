@@ -13,8 +13,10 @@ import (
 // lookAhead is how many calls are searched for one whose ticket would serve more of them.
 const lookAhead = 64
 
-func (l *line) noteLookLocked(t *ticket, holder znode.Node, ahead int) {
-	if l.queue.TakeTurns {
+// noteLookLocked counts also if the ticket has left meanwhile: in a line that has
+// collapsed, none lasts as long as its listing.
+func (t *ticket) noteLookLocked(holder znode.Node, ahead int) {
+	if l := t.line; l.queue.TakeTurns {
 		l.traffic.look(time.Now(), holder.Sequence, ahead, t.session.WriteTime())
 	}
 }

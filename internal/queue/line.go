@@ -32,7 +32,8 @@ type line struct {
 	gate     *line // where its tickets last waited, if anywhere
 	asker    *Call // the impatient call that asks, for all, whether to stay there
 	seen     sight
-	length   int // of the last listing
+	looking  bool // a ticket, which may have left since, waits for a listing
+	length   int  // of the last listing
 	traffic  traffic
 	jammed   bool
 	jamCheck *time.Timer // nil unless jammed
@@ -159,7 +160,7 @@ func (l *line) isBlockedLocked() bool {
 // isClearLocked reports whether t has only other clients to wait for. Until then it
 // asks the server nothing, so a line lists once for all its tickets.
 func (l *line) isClearLocked(t *ticket) bool {
-	return t == l.headLocked() && (t == l.tickets[0] || !l.tickets[0].spec.excludes(t.spec))
+	return t == l.headLocked() && !l.looking && (t == l.tickets[0] || !l.tickets[0].spec.excludes(t.spec))
 }
 
 // waitsForOthersLocked reports whether c, which may be about to join the line, is

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,11 +43,13 @@ func (t *ticket) awaitTurn(w *session.Watcher, first *listing) error {
 			return err
 		}
 		seen, err := t.look(first, w, watchAll)
+		if err != nil {
+			return err
+		}
 		switch {
-		case err != nil:
 		case t.spec.Source != nil && len(w.Changed) > 0: // the rule is older than the listing
 		case rule == nil:
-			t.noteBlocked(seen, znode.Verdict{})
+			t.noteBlocked(seen)
 			err = t.await(w.Changed)
 		case rule.Judge(seen.ahead).Turn():
 			if lease := t.session.Lease(); lease != nil {
@@ -89,11 +92,11 @@ func (t *ticket) awaitChange(w *session.Watcher, rule znode.Rule, seen sight, wa
 	// A ticket of this client that is on its way out is nobody to wait for.
 	staying, going := seen.withoutLeaving()
 	verdict := rule.Judge(staying)
-	if verdict.Turn() {
+	if t.line.update(func() { t.noteLookLocked(cmp.Or(verdict.Holder, seen.rest[0]), len(staying)) }); verdict.Turn() {
 		return false, t.await(going.gone)
 	}
 	verdict.WatchAll = verdict.WatchAll && len(seen.rest) < max(longLine, recheckShare*len(seen.ahead)) // each change costs a listing
-	if t.noteBlocked(seen, verdict); verdict.WatchAll && !watched {
+	if t.noteBlocked(seen); verdict.WatchAll && !watched {
 		return true, t.wanted.Err()
 	}
 	if !watched && t.wanted.Err() == nil {
@@ -111,7 +114,7 @@ func (t *ticket) awaitChange(w *session.Watcher, rule znode.Rule, seen sight, wa
 }
 
 // noteBlocked fails the impatient calls that the listing shows to have to wait.
-func (t *ticket) noteBlocked(seen sight, verdict znode.Verdict) {
+func (t *ticket) noteBlocked(seen sight) {
 	l := t.line
 	l.update(func() {
 		if t.phase != contending {
@@ -125,9 +128,6 @@ func (t *ticket) noteBlocked(seen sight, verdict znode.Verdict) {
 			case own.phase == queued:
 				signal(t.wake) // the listing is older than that call
 			}
-		}
-		if !verdict.Turn() {
-			l.noteLookLocked(t, verdict.Holder, len(seen.ahead))
 		}
 	})
 }
@@ -159,11 +159,10 @@ func (t *ticket) begin(lease *session.Lease, seen sight) error {
 	}
 	l := t.line
 	l.update(func() {
-		if t.phase != contending {
+		if t.noteLookLocked(seen.rest[0], 0); t.phase != contending {
 			return
 		}
 		t.awaited = t.spec.mode() != znode.Permit && seen.awaits(t)
-		l.noteLookLocked(t, seen.rest[0], 0)
 		if t.becomeHoldingLocked(lease, seen.zxid); l.headLocked() == nil {
 			l.seen = sight{}
 		} else {

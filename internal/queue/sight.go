@@ -59,8 +59,12 @@ func (l *line) listLocked(s *session.Session, w *session.Watcher) *listing {
 func (t *ticket) look(first *listing, w *session.Watcher, watch bool) (seen sight, err error) {
 	l := t.line
 	l.mu.Lock()
+	if t.phase != contending {
+		l.mu.Unlock()
+		return sight{}, context.Canceled
+	}
 	last := l.seen
-	l.seen.granted = false
+	l.seen.granted, l.looking = false, true
 	l.mu.Unlock()
 	at, known := znode.Find(last.rest, t.names)
 	switch fixed := t.spec.Source == nil; {
@@ -77,16 +81,13 @@ func (t *ticket) look(first *listing, w *session.Watcher, watch bool) (seen sigh
 	default:
 		seen, err = t.read(l.list(t.session, nil))
 	}
-	if err != nil {
-		return sight{}, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if t.phase == contending {
-		l.seen = seen
-	}
-	seen.leaving = slices.AppendSeq(slices.Clip(seen.leaving), maps.Keys(l.leaving))
-	return seen, nil
+	l.update(func() {
+		if l.looking = false; err == nil && l.headLocked() != nil {
+			l.seen = seen
+		}
+		seen.leaving = slices.AppendSeq(slices.Clip(seen.leaving), maps.Keys(l.leaving))
+	})
+	return seen, err
 }
 
 // read waits for a listing. A turn needs one that shows our own node: otherwise a
