@@ -80,10 +80,10 @@ func roundTrip(ctx context.Context, network, addr string, message []byte) (answe
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 		answer, err = converse(conn, network, message)
 	}
-	if err != nil && ctx.Err() != nil {
-		return nil, errSilent
-	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		if failure.Timeout() || ctx.Err() != nil {
+			return nil, errSilent
+		}
 		return nil, failure.Err // without the addresses
 	}
 	var verdict messages.KRBError
