@@ -62,7 +62,9 @@ func start(t *testing.T, args ...string) process {
 
 func (p process) output() string {
 	text, err := os.ReadFile(p.log)
-	assert.NoError(p.t, err)
+	if err != nil {
+		p.t.Error(err) // This may be another goroutine than the test's.
+	}
 	return string(text)
 }
 

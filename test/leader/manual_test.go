@@ -32,7 +32,7 @@ func TestManualHasTheRecipesThatAreTested(t *testing.T) {
 	_, recipes, found := strings.Cut(string(source), "\n)\n\n")
 	require.True(t, found)
 	for paragraph := range strings.SplitSeq(recipes, "\n\n") {
-		assert.True(t, strings.Contains(string(page), paragraph), "the page lacks:\n%s", paragraph)
+		assert.Contains(t, string(page), paragraph)
 	}
 }
 

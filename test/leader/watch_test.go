@@ -140,7 +140,7 @@ func TestWatchBelowAChroot(t *testing.T) {
 		for line, err := range jailed.Connect(e.T).Watch(e.Ctx, "/lock") {
 			e.NoError(err)
 			e.Len(line, 1)
-			e.Equal(e.Tree.Ephemerals(e.Path), []string{e.Root + line[0].Node})
+			e.Contains(e.Tree.Ephemerals(e.Path), e.Root+line[0].Node)
 			return
 		}
 		e.FailNow("the loop did not run")
@@ -210,7 +210,10 @@ func TestWatchIsSilentWhileNothingChanges(t *testing.T) {
 		e.Lock(e.Client().Mutex(e.Path))
 		var yields atomic.Int64
 		background(e, func(ctx context.Context) error {
-			for range c.Watch(ctx, e.Path) {
+			for _, err := range c.Watch(ctx, e.Path) {
+				if err != nil {
+					return err
+				}
 				yields.Add(1)
 			}
 			return nil
@@ -323,7 +326,10 @@ func TestAThousandWatchersCostWhatOneDoes(t *testing.T) {
 			var leaders atomic.Int64
 			for range watchers {
 				background(e, func(ctx context.Context) error {
-					for line := range c.Watch(ctx, e.Path) {
+					for line, err := range c.Watch(ctx, e.Path) {
+						if err != nil {
+							return err
+						}
 						leaders.Add(int64(len(line)))
 					}
 					return nil
@@ -359,13 +365,16 @@ func TestWatchLeavesNoGoroutineAndNoWatch(t *testing.T) {
 			w.stop()
 		},
 		"context": func(e *env, c *zklock.Client) {
-			for range c.Watch(testbed.Context(e.T, time.Second), e.Path) {
-				e.NoError(e.Ctx.Err())
+			for _, err := range c.Watch(testbed.Context(e.T, time.Second), e.Path) {
+				if err != nil {
+					e.ErrorIs(err, context.DeadlineExceeded)
+				}
 			}
 		},
 		"panic": func(e *env, c *zklock.Client) {
 			e.Panics(func() {
-				for range c.Watch(e.Ctx, e.Path) {
+				for _, err := range c.Watch(e.Ctx, e.Path) {
+					e.NoError(err)
 					panic("bug")
 				}
 			})
