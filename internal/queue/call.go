@@ -24,8 +24,8 @@ const (
 	Patient Stance = iota
 	// Impatient fails with ErrLocked as soon as it would have to wait for someone.
 	Impatient
-	// Yielding gives its turn back as soon as anyone waits for it, until Insist. It
-	// does not join a line in which its client has other calls.
+	// Yielding waits for nobody, and gives its turn back as soon as anyone waits for it,
+	// until Insist. It does not join a line in which its client has other calls.
 	Yielding
 )
 

@@ -188,21 +188,26 @@ func (l *line) waitsForOthersLocked(c *Call) bool {
 	return false
 }
 
-// moveLocked puts a waiting call in the list of t, or with nil in the line's.
-func (c *Call) moveLocked(t *ticket, push func(any) *list.Element) {
+func (c *Call) unlinkLocked() {
 	if c.ticket != nil {
 		c.ticket.calls.Remove(c.place)
 	} else {
 		c.line.gathering.Remove(c.place)
 	}
+	c.place = nil
+}
+
+// moveLocked puts a waiting call in the list of t, or with nil in the line's.
+func (c *Call) moveLocked(t *ticket, push func(any) *list.Element) {
+	c.unlinkLocked()
 	c.ticket, c.place = t, push(c)
 }
 
 // settleLocked ends a call's wait, with its turn on t or with err.
 func (c *Call) settleLocked(t *ticket, err error) {
-	c.moveLocked(t, func(any) *list.Element { return nil })
+	c.unlinkLocked()
 	delete(c.line.impatient, c)
-	c.holds, c.err = err == nil, err
+	c.ticket, c.holds, c.err = t, err == nil, err
 	close(c.done)
 }
 

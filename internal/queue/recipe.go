@@ -121,6 +121,7 @@ func (t *ticket) noteBlocked(seen sight) {
 			return
 		}
 		t.blocked = true
+		t.withdrawLocked()
 		for c := range l.impatient {
 			switch own := c.ticket; {
 			case own == nil, own == t, own.phase == queued && own.created <= seen.zxid:

@@ -84,6 +84,17 @@ func (l *line) yieldLocked() bool {
 	return c.setAbsentLocked(true)
 }
 
+// withdrawLocked makes the first call of a blocked ticket absent if that is Yielding; no
+// later one can be. Left in line, such calls would all wake and yield, one after another.
+func (t *ticket) withdrawLocked() {
+	if first := t.calls.Front(); first != nil && callAt(first).stance == Yielding {
+		c := callAt(first)
+		c.unlinkLocked()
+		c.setAbsentLocked(true)
+		t.leaveIfIdleLocked()
+	}
+}
+
 // keepLocked lets the ticket outlast its calls for a moment. Otherwise each caller who
 // needs two busy lines would pay a hand-over for the second, and in a jam run out of time.
 func (t *ticket) keepLocked() {
