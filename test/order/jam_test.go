@@ -123,3 +123,15 @@ func TestBusySemaphoreKeepsItsPermitsInUse(t *testing.T) {
 		require.GreaterOrEqual(t, inUse, 0.6)
 	})
 }
+
+func TestTryLocksOutwaitAGateThatKeepsMoving(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		const limit = 250 // they pass the gate one by one, which takes seconds
+		holds := make([]*zklock.Hold, limit)
+		testbed.Together(t, limit, func(i int) (err error) {
+			holds[i], err = w.clients[i%4].SharedSemaphore(hot, "/limit", limit).TryLock(t.Context())
+			return err
+		})
+		testbed.Together(t, limit, func(i int) error { return holds[i].Unlock() })
+	})
+}
