@@ -10,7 +10,8 @@ import (
 
 // This file searches the model. A client's deadline depends only on what the client has
 // seen, so the search walks every history that a client can see, and carries along all
-// the states in which the servers may then be.
+// the states in which the servers may then be. A search shares nothing, so its inner loops
+// are spared the race detector.
 
 const (
 	// modelTicks is the session timeout and the length of a history. No rule looks further back.
@@ -74,6 +75,8 @@ func (g *stateGraph) node(n int) *stateNode {
 }
 
 // closure returns the states and all that can follow them without time passing.
+//
+//go:norace
 func (g *stateGraph) closure(pending []int, mayRestart bool) *stateSet {
 	var bits big.Int
 	set := new(stateSet)
@@ -98,6 +101,8 @@ func (g *stateGraph) closure(pending []int, mayRestart bool) *stateSet {
 }
 
 // following returns what becomes of set once the client has seen the event.
+//
+//go:norace
 func (g *stateGraph) following(set *stateSet, event clientEvent, mayRestart bool) *stateSet {
 	memo := &set.next[0][event]
 	if mayRestart {
@@ -118,6 +123,8 @@ func (g *stateGraph) following(set *stateSet, event clientEvent, mayRestart bool
 type possibilities [modelTicks + 1]*stateSet
 
 // advance applies an event that the client sees in the given tick.
+//
+//go:norace
 func (g *stateGraph) advance(p possibilities, event clientEvent, tick int) possibilities {
 	for i, set := range p {
 		if set != nil {
@@ -185,6 +192,8 @@ func searchModel(m topology, budget requestBudget, rule leaseRule) searchResult 
 }
 
 // explore tries each event that can come next. Events within a tick are a nanosecond apart.
+//
+//go:norace
 func (s *leaseSearch) explore(p possibilities, now time.Duration) {
 	tick, pending := int(now/modelTick), len(s.requests)-s.answered
 	send := func(left *int, event clientEvent) {

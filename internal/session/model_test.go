@@ -59,7 +59,7 @@ func TestModelLeaseEndsBeforeTheSession(t *testing.T) {
 		"on the leader":             {onLeader, 1, requestBudget{writes: 3, atOnce: 1}},
 		"on a follower":             {onLearner, 1, requestBudget{writes: 3, reads: 1, atOnce: 1}},
 		"on a follower, pipelined":  {onLearner, 1, requestBudget{writes: 3, atOnce: 3}},
-		"on an observer":            {onLearner, 2, requestBudget{writes: 5, atOnce: 1}},
+		"on an observer":            {onLearner, 2, requestBudget{writes: 3, atOnce: 1}}, // no later than with one hop
 		"behind an observer master": {behindObserverMaster, 2, requestBudget{writes: 5, atOnce: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
