@@ -85,7 +85,7 @@ func TestUnansweredReadsAreBounded(t *testing.T) {
 
 func TestHeartbeatsDoNotQueueBehindACrowd(t *testing.T) {
 	onFake(t, func(e *testbed.Env) {
-		const calls, timeout, perByte = 6000, 4 * time.Second, 2 * time.Microsecond
+		const calls, timeout, perByte = 6000, 4 * time.Second, 3 * time.Microsecond
 		c := e.Client(zklock.WithSessionTimeout(timeout))
 		unrelated := e.Lock(c.Mutex(e.Root + "/unrelated"))
 		// Only replies are narrow, so that the crowd's backlog can be seen at the client alone.
