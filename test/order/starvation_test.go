@@ -20,10 +20,10 @@ const swamped = 9
 func duringJam(t *testing.T, w *world, choose chooser, lock func() (unlock func() error)) {
 	t.Helper()
 	tree, swamping := w.server.Tree(t), sale(choose, swamped)
-	swamping.lasts = 4 * time.Second
+	swamping.lasts = 5 * time.Second
 	r := w.start(swamping)
 	defer r.finish()
-	time.Sleep(swamping.lasts / 4)
+	time.Sleep(swamping.lasts / 2) // until the nodes from before the jam have gone
 	for time.Since(r.began) < swamping.lasts {
 		arrived, ahead := time.Now(), make(chan int, 1)
 		time.AfterFunc(roundTrip, func() {
