@@ -124,9 +124,6 @@ func (s *simulation) attempt(rng *rand.Rand, call *call, newLocker func(...zkloc
 		if call.way != "deadline" && s.weather != calm {
 			// These do take a free lock, so they first have to tell an outage from a slow reply.
 			slack = simTimeout / 4
-			if call.paths[0] == simShared {
-				slack += time.Second // for which it then stands at a gate that has room behind it
-			}
 		}
 		assert.LessOrEqual(s.t, time.Since(call.began), limit+slack, "%v returned late", call)
 	}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/internal/testbed"
-	"github.com/zklock/zklock/internal/testbed/proxy"
-	"github.com/zklock/zklock/internal/wire"
 )
 
 // contend takes k's lock on two rounds in three, and its rival on the third.
@@ -116,26 +113,17 @@ func releaseWakesNoHerd(e *testbed.Env, k kind) {
 	h := e.Lock(k.New(e.Client(), e.Path))
 	var clients []*zklock.Client
 	var waiters []*testbed.Waiter
-	var woken [4]atomic.Int64
-	for i := range woken {
+	for i := range 4 {
 		clients = append(clients, e.Client())
-		e.Link(clients[i]).Intercept(func(m *proxy.Message) {
-			d := &wire.Decoder{Rest: m.Frame}
-			// Only the first path counts. A later one of All's that comes before its time is passed down the line.
-			if m.Xid == wire.XidEvent && d.Header().Status == wire.OK && strings.HasPrefix(d.Event().Path+"/", e.Path+"/") {
-				woken[i].Add(1)
-			}
-		})
 		waiters = append(waiters, e.Enqueue(clients[i], k.Rival, fmt.Sprint("waiter ", i)))
 	}
 	e.StillWaiting(waiters...)
 	e.NoError(h.Unlock())
 	waiters[0].Granted()
-	e.Positive(woken[0].Load())
 	// The second waiter is left out: on a semaphore it moves up to the gate.
-	for i := 2; i < len(clients); i++ {
-		e.NoError(clients[i].Ping(e.Ctx), "the reply follows any notification")
-		e.Zero(woken[i].Load())
+	for _, c := range clients[2:] {
+		e.NoError(c.Ping(e.Ctx), "the reply follows any notification")
+		e.Zero(e.Link(c).Counts().Notifications)
 	}
 }
 
