@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -215,5 +216,19 @@ func TestSharedLimitThatIsNoLimit(t *testing.T) {
 			e.ErrorIs(err, zklock.ErrInvalidLimit)
 		}
 		e.ErrorIs(c.SetLimit(e.Ctx, e.Root+"/negative", -1), zklock.ErrInvalidLimit)
+	})
+}
+
+// While a service moves from one kind of semaphore to the other, a client may use both on one path.
+func TestFixedAndSharedSemaphorePassTheGateInOrder(t *testing.T) {
+	onFake(t, func(e *testbed.Env) {
+		c := e.Client()
+		e.Tree.Make(e.Path+"/locks", "", zk.FlagPersistent)
+		e.Link(c).SetLatency(5 * time.Millisecond)
+		fixed := e.Start(e.Ctx, c.Semaphore(e.Path, 2))
+		synctest.Wait() // It has yet to learn that there is a gate.
+		shared := e.Start(e.Ctx, c.SharedSemaphore(e.Path, e.Root+"/limit", 2))
+		fixed.Granted()
+		shared.Granted()
 	})
 }

@@ -151,6 +151,9 @@ func (l *line) failGroupLocked(g *group, err error) {
 	switch {
 	case g.gateAt >= 0 && failedAt >= g.gateAt && failedAt < g.nodesAt && (errors.Is(err, zkconn.ErrNodeExists) || errors.Is(err, zkconn.ErrDenied)):
 		l.gated, again = true, true
+		for _, later := range l.upToLocked(drawn) {
+			later.leaveGateLocked() // or it could keep the gate from the group, for which it waits
+		}
 	case errors.Is(err, zkconn.ErrNoNode), errors.Is(err, zkconn.ErrNodeExists):
 		again = true // a directory came or went since we looked
 	}
