@@ -228,3 +228,22 @@ func BenchmarkHandOverInACrowd(b *testing.B) {
 func BenchmarkLingering(b *testing.B) {
 	benchmarkPasses(b, mutex.With(zklock.WithLinger(time.Hour)), 1, 1)
 }
+
+func TestHandOverBetweenOwnTicketsTakesOneRoundTrip(t *testing.T) {
+	onFake(t, func(e *testbed.Env) {
+		const roundTrip = 10 * time.Millisecond
+		c, held := e.Client(), e.Lock(e.Client().Mutex(e.Path))
+		first := e.Start(e.Ctx, c.Mutex(e.Path, zklock.WithOwner("first")))
+		e.AwaitOwner(c, "first")
+		second := e.Start(e.Ctx, c.Mutex(e.Path, zklock.WithOwner("second")))
+		e.AwaitOwner(c, "second")
+		e.NoError(held.Unlock())
+		held = first.Granted()
+
+		e.Link(c).SetLatency(roundTrip / 2)
+		e.Within(roundTrip, func() {
+			e.NoError(held.Unlock())
+			second.Granted()
+		})
+	})
+}

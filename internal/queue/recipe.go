@@ -167,7 +167,8 @@ func (t *ticket) begin(lease *session.Lease, seen sight) error {
 		if t.becomeHoldingLocked(lease, seen.zxid); l.headLocked() == nil {
 			l.seen = sight{}
 		} else {
-			l.seen.granted = l.seen.zxid == seen.zxid
+			// A ticket that waits for t does better to list right behind t's delete.
+			l.seen.granted = l.seen.zxid == seen.zxid && !t.spec.excludes(l.headLocked().spec)
 		}
 	})
 	return t.wanted.Err() // a ticket that has left meanwhile has no turn to guard
