@@ -34,7 +34,7 @@ func (s *Server) Dial(lifetime context.Context) (net.Conn, error) {
 
 func (s *Server) receive(lifetime context.Context, c *conn) {
 	requests := bufio.NewReader(c.pipe)
-	if start, _ := requests.Peek(4); string(start) == "srvr" { // the command by which clients time a server
+	if start, _ := requests.Peek(4); string(start) == "ruok" { // the command by which clients time a server
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		c.unsent = []byte("Mode: standalone\n")

@@ -9,7 +9,7 @@ import (
 
 const (
 	// probes is how often a server is timed. The best time counts.
-	probes = 4
+	probes = 8
 	// maxMeasuring is what choosing a server may add to connecting.
 	maxMeasuring = 150 * time.Millisecond
 	// jitter is a difference in time that says nothing about distance.
@@ -61,7 +61,7 @@ func (d *dialer) probe(ctx context.Context, to target) (time.Duration, error) {
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	start := time.Now()
-	if _, err = io.WriteString(stream, "srvr"); err == nil {
+	if _, err = io.WriteString(stream, "ruok"); err == nil {
 		_, err = stream.Read(make([]byte, 1))
 	}
 	took := time.Since(start)
