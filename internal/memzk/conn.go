@@ -37,7 +37,7 @@ func (s *Server) receive(lifetime context.Context, c *conn) {
 	if start, _ := requests.Peek(4); string(start) == "ruok" { // the command by which clients time a server
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.unsent = []byte("Mode: standalone\n")
+		c.unsent = []byte("imok")
 		if s.connected(c) {
 			c.wake <- struct{}{}
 		}

@@ -58,7 +58,7 @@ func (tr *traffic) look(now time.Time, holder int64, ahead int, writeTime time.D
 	step := longHold(writeTime)
 	passed := max(holder-tr.holder, 0)
 	// Behind a long hold nothing is gained by turns, and order is what users see.
-	stalled := now.Sub(tr.holderSince)/time.Duration(max(passed, 1)) > step
+	stalled := now.Sub(tr.holderSince)/time.Duration(passed+1) > step // the present holder has had a part of that time
 	if holder != tr.holder || tr.holderSince.IsZero() {
 		tr.holder, tr.holderSince = holder, now
 	}

@@ -23,16 +23,17 @@ func TestTrafficTellsAJam(t *testing.T) {
 		rounds []round
 		want   bool
 	}{
-		"calls are served as they come":         {short, times(20, calm), false},
-		"calls keep outrunning their turns":     {short, times(4, overload), true},
-		"likewise, but the holds are long":      {long, times(20, overload), false},
-		"a burst that then drains":              {short, append([]round{calm, {20, 2, 50, 1, 0}, {20, 2, 50, 1, 0}}, times(20, round{50, 5, 0, 1, 0})...), false},
-		"calls pile up behind a long hold":      {short, append([]round{calm, {2000, 1, 100, 1, 0}}, times(20, calm)...), false},
-		"calls give up behind a long hold":      {short, []round{calm, {2000, 1, 100, 1, 90}}, false},
-		"calls give up while the line moves":    {long, []round{calm, {50, 5, 9, 0, 9}}, true},
-		"a jam lasts while turns are full":      {short, append(times(4, overload), times(30, round{50, 5, 4, 4, 0})...), true},
-		"a jam lapses once they are not":        {short, slices.Concat(times(4, overload), []round{{50, 5, 0, 12, 0}}, times(11, calm)), false},
-		"a jam ends at once behind a long hold": {short, append(times(4, overload), round{200, 1, 4, 4, 0}), false},
+		"calls are served as they come":          {short, times(20, calm), false},
+		"calls keep outrunning their turns":      {short, times(4, overload), true},
+		"likewise, but the holds are long":       {long, times(20, overload), false},
+		"a burst that then drains":               {short, append([]round{calm, {20, 2, 50, 1, 0}, {20, 2, 50, 1, 0}}, times(20, round{50, 5, 0, 1, 0})...), false},
+		"calls pile up behind a long hold":       {short, append([]round{calm, {2000, 1, 100, 1, 0}}, times(20, calm)...), false},
+		"calls give up behind a long hold":       {short, []round{calm, {2000, 1, 100, 1, 90}}, false},
+		"calls give up while the line moves":     {long, []round{calm, {50, 5, 9, 0, 9}}, true},
+		"a jam lasts while turns are full":       {short, append(times(4, overload), times(30, round{50, 5, 4, 4, 0})...), true},
+		"a jam lapses once they are not":         {short, slices.Concat(times(4, overload), []round{{50, 5, 0, 12, 0}}, times(11, calm)), false},
+		"a jam lasts through others' full turns": {short, append(times(4, overload), round{100, 1, 4, 4, 0}), true},
+		"a jam ends at once behind a long hold":  {short, append(times(4, overload), round{200, 1, 4, 4, 0}), false},
 	} {
 		var tr traffic
 		now, holder, waiting := time.Now(), int64(0), 1

@@ -145,7 +145,8 @@ func (c *Conn) serve(l *Link) {
 	l.greeted.Store(true)
 	c.ensemble.reached.Store(true)
 	c.handler.Up(l)
-	for onEvent := c.handler.Event; l.deliver(onEvent) == nil; {
+	for onEvent := c.handler.Event; err == nil; {
+		err = l.deliver(onEvent)
 	}
 	c.zxid, c.timeout, c.lastSeen = max(c.zxid, l.zxid), l.Timeout, time.Now()
 	c.dialer.lost(l)
