@@ -35,6 +35,7 @@ func duringJam(t *testing.T, w *world, choose chooser, lock func() (unlock func(
 		require.NoError(t, unlock())
 		assert.LessOrEqual(t, waited, nodes*(turn+shortHold+handOver), "behind %d nodes", nodes)
 		assert.Less(t, waited, swamping.deadline)
+		assert.LessOrEqual(t, int(nodes), 2*fleet+1, "nodes in line: the jam does not last")
 	}
 }
 
