@@ -109,9 +109,12 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 
 	// Whoever holds the gate while there is room is only passing through, and is no
 	// reason to give up.
-	graceEnd := time.Now().Add(gateGrace)
+	var graceEnd time.Time
 	var lastSeen *prospect
 	err = call.Wait(waiting, deadline, func() error {
+		if graceEnd.IsZero() { // another call may have done the asking so far
+			graceEnd = time.Now().Add(gateGrace)
+		}
 		found, err := s.prospect(ctx)
 		if errors.Is(err, errNoAnswer) {
 			return nil // Wait tells an outage from a slow link

@@ -16,8 +16,8 @@ const (
 	minFlights  = 2
 	flightGap   = 500 * time.Microsecond
 	maxQuickest = 30 * flightGap
-	// maxBatchBytes stays far below the 1 MB at which the server drops the connection.
-	maxBatchBytes = 128 << 10
+	// maxBatchBytes bounds what a heartbeat has to wait behind on a slow link.
+	maxBatchBytes = 32 << 10
 	// maxReplyBytes bounds the replies that are on their way, which the server has to
 	// buffer and a heartbeat has to wait behind.
 	maxReplyBytes = 512 << 10

@@ -32,13 +32,24 @@ func Compare(a, b Node) int {
 // Contenders parses the children of a directory, drops the unrelated ones, and orders
 // the rest. If any is worn, the caller must fill in every Czxid and sort them again.
 func Contenders(children []string) (nodes []Node, worn bool) {
-	nodes = make([]Node, 0, len(children))
+	// Sorting numbers that carry an index is several times as fast as sorting nodes.
+	parsed, keys := make([]Node, 0, len(children)), make([]uint64, 0, len(children))
 	for _, name := range children {
 		if node, ok := Parse(name); ok {
-			nodes, worn = append(nodes, node), worn || node.Worn()
+			keys = append(keys, uint64(node.Sequence)<<32|uint64(len(parsed)))
+			parsed, worn = append(parsed, node), worn || node.Worn()
 		}
 	}
-	slices.SortFunc(nodes, Compare)
+	slices.Sort(keys)
+	nodes = make([]Node, len(keys))
+	tied := false
+	for i, key := range keys {
+		nodes[i] = parsed[uint32(key)]
+		tied = tied || i > 0 && nodes[i-1].Sequence == nodes[i].Sequence
+	}
+	if tied {
+		slices.SortFunc(nodes, Compare)
+	}
 	return nodes, worn
 }
 
