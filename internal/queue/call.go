@@ -34,7 +34,7 @@ const (
 type Call struct {
 	line  *line
 	spec  *Spec
-	began time.Time // of a Yielding call
+	began time.Time // by which it is ordered among other clients' calls
 
 	// line.mu guards these. Only the call's maker replaces done.
 	done   chan struct{} // closed when the call is granted or has failed
@@ -54,11 +54,8 @@ func (q *Queue) Join(dir string, spec *Spec, stance Stance) (*Call, error) {
 		return nil, err
 	}
 	defer l.mu.Unlock()
-	c := &Call{line: l, spec: spec, stance: stance, done: make(chan struct{})}
-	if stance == Yielding {
-		c.began = time.Now()
-	}
-	l.enqueueLocked(c)
+	c := &Call{line: l, spec: spec, stance: stance, began: time.Now(), done: make(chan struct{})}
+	l.enqueueLocked(c, c.began)
 	return c, nil
 }
 
@@ -95,6 +92,8 @@ func (c *Call) leave(followed bool) (gone *ticket, handedOn bool) {
 	}
 	if t := l.newestLocked(); followed && l.absent > 0 && t != nil && (t == c.ticket || l.jammed) {
 		t.keepLocked()
+	} else if c.ticket != nil {
+		c.ticket.stopKeepingLocked()
 	}
 	if c.place != nil {
 		l.giveUpLocked(c, context.Canceled)

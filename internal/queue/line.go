@@ -17,15 +17,16 @@ type line struct {
 	queue *Queue
 	dir   string
 
-	mu        sync.Mutex // guards the line, and the state of its tickets and calls
-	tickets   []*ticket  // in the server's order, and so in the order of their phases
-	leaving   map[*ticket]struct{}
-	gathering list.List   // of *Call
-	gatherEnd *time.Timer // nil unless calls are gathering
-	gathered  bool        // gathering longer would gain nothing
-	impatient map[*Call]struct{}
-	yielder   *Call // a Yielding call that holds
-	absent    int   // Yielding calls that have yielded
+	mu          sync.Mutex // guards the line, and the state of its tickets and calls
+	tickets     []*ticket  // in the server's order, and so in the order of their phases
+	leaving     map[*ticket]struct{}
+	gathering   list.List   // of *Call
+	gatherEnd   *time.Timer // nil unless calls are gathering
+	gathered    bool        // gathering longer would gain nothing
+	impatient   map[*Call]struct{}
+	yielder     *Call     // a Yielding call that holds
+	contestedAt time.Time // when another client was last seen to want the line
+	absent      int       // Yielding calls that have yielded
 
 	creating bool  // a goroutine is in createNodes
 	gated    bool  // a write has found the gate's directory
@@ -43,20 +44,20 @@ type line struct {
 	evicted  bool
 }
 
-func (l *line) enqueueLocked(c *Call) {
+func (l *line) enqueueLocked(c *Call, now time.Time) {
 	l.used = true
 	switch {
 	case c.stance == Impatient && l.waitsForOthersLocked(c):
 		c.err = ErrLocked
 		close(c.done)
 		return
-	case c.stance == Yielding && l.isInUseLocked():
+	case c.stance == Yielding && (l.isInUseLocked() || now.Sub(l.contestedAt) < contestMemory):
 		c.setAbsentLocked(true)
 		return
 	case c.stance == Impatient:
 		l.markImpatientLocked(c)
-	case c.spec.Sharing != ShareNever && l.queue.TakeTurns:
-		l.traffic.arrive(time.Now())
+	case c.spec.Sharing != ShareNever:
+		l.traffic.arrive(now)
 	}
 	if last := l.gathering.Back(); last != nil && !callAt(last).spec.equal(c.spec) || c.spec.Sharing != ShareAlways || l.gathering.Len() >= maxHolds {
 		l.gathered = true

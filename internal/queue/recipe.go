@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/zklock/zklock/internal/session"
 	"github.com/zklock/zklock/internal/zkconn"
@@ -120,7 +121,7 @@ func (t *ticket) noteBlocked(seen sight) {
 		if t.phase != contending {
 			return
 		}
-		t.blocked = true
+		t.blocked, l.contestedAt = true, time.Now()
 		t.withdrawLocked()
 		for c := range l.impatient {
 			switch own := c.ticket; {

@@ -156,9 +156,7 @@ func (t *ticket) becomeLeavingLocked() {
 	if t.linger != nil {
 		t.linger.Stop()
 	}
-	if t.kept != nil {
-		t.kept.Stop()
-	}
+	t.stopKeepingLocked()
 	if was == holding && t.served > 0 {
 		l.traffic.endTurn(time.Since(t.began) / time.Duration(t.served))
 	}
@@ -205,7 +203,7 @@ func (t *ticket) admitsLocked(c *Call) bool {
 	if c.stance == Impatient && t.phase != drawn && t.line.isBlockedLocked() {
 		return false // the blocker may have just left, which only a new listing shows
 	}
-	return t.hasRoomLocked(c.spec, 1) && (t.alone || t.phase == drawn || c.beganOrNow().Sub(t.sent) < t.line.queue.halfWindow())
+	return t.hasRoomLocked(c.spec, 1) && (t.alone || t.phase == drawn || c.began.Sub(t.sent) < t.line.queue.halfWindow())
 }
 
 // err reads the clocks and returns why the ticket no longer holds, or nil.

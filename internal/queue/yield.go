@@ -13,6 +13,10 @@ import (
 // keepFor is how long an idle ticket is kept for an absent call that may be on its way.
 const keepFor = 5 * time.Millisecond
 
+// contestMemory is how long a Yielding call stays out of a line that another client has
+// wanted. There it would mostly be in the way of one that needs the line now.
+const contestMemory = 100 * time.Millisecond
+
 // Insist makes a Yielding call patient. If it has yielded, it joins again, and says so.
 func (c *Call) Insist() (rejoined bool) {
 	c.line.update(func() {
@@ -36,7 +40,7 @@ func (c *Call) returnLocked() {
 		close(c.done)
 		return
 	}
-	c.line.enqueueLocked(c)
+	c.line.enqueueLocked(c, time.Now())
 }
 
 // setAbsentLocked reports whether that was a change.
@@ -80,6 +84,9 @@ func (l *line) yieldLocked() bool {
 	if c == nil || !c.ticket.awaited && c.ticket.calls.Len()+l.gathering.Len() == 0 && c.ticket == l.newestLocked() {
 		return false
 	}
+	if c.ticket.awaited {
+		l.contestedAt = time.Now()
+	}
 	c.releaseLocked()
 	return c.setAbsentLocked(true)
 }
@@ -110,10 +117,9 @@ func (t *ticket) keepLocked() {
 	})
 }
 
-// beganOrNow is the time by which the call is ordered among other clients'.
-func (c *Call) beganOrNow() time.Time {
-	if c.began.IsZero() {
-		return time.Now()
+func (t *ticket) stopKeepingLocked() {
+	if t.kept != nil {
+		t.kept.Stop()
+		t.kept = nil
 	}
-	return c.began
 }
