@@ -22,10 +22,6 @@ type grant struct {
 	calls []*queue.Call // nil once over, so that a context that is kept keeps little
 }
 
-func grantOf(call *queue.Call) *grant {
-	return &grant{calls: []*queue.Call{call}, token: call.Token(), held: call.Held(), revoked: call.Revoked()}
-}
-
 // err reads the clocks and returns why the grant is lost, or nil.
 func (g *grant) err() error {
 	g.mu.Lock()
@@ -47,7 +43,7 @@ type Hold struct {
 	grant    *grant
 	outer    atomic.Pointer[Hold] // a hold in the context given to Lock, on any path
 	observed *observation
-	values   context.Context
+	parent   holdContext // of ctx
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	revoked  context.Context
@@ -58,6 +54,19 @@ type Hold struct {
 
 func newHold(l *lock, g *grant) *Hold {
 	return &Hold{lock: l, grant: g, revoked: g.revoked, nesting: nesting{open: 1}}
+}
+
+// holdOf returns a hold of call's turn. It allocates once, which a hand-over in memory notices.
+func holdOf(l *lock, call *queue.Call) *Hold {
+	both := &struct {
+		Hold
+		own grant
+	}{
+		Hold{lock: l, revoked: call.Revoked(), nesting: nesting{open: 1}},
+		grant{calls: []*queue.Call{call}, token: call.Token(), held: call.Held(), revoked: call.Revoked()},
+	}
+	both.grant = &both.own
+	return &both.Hold
 }
 
 // stepDownOnShutdown is for a hold that has not started.
@@ -73,11 +82,12 @@ func (h *Hold) stepDownOnShutdown() {
 func (h *Hold) start(values context.Context, observed *observation) {
 	outer := HoldFrom(values)
 	if h.outer.Store(outer); outer != nil && values == outer.ctx {
-		h.values = outer.values // the same values, without keeping that hold
+		h.parent.values = outer.parent.values // the same values, without keeping that hold
 	} else {
-		h.values = context.WithoutCancel(values)
+		h.parent.values = context.WithoutCancel(values)
 	}
-	h.ctx, h.cancel = context.WithCancelCause(holdContext{h.grant.held, h})
+	h.parent.Context, h.parent.hold = h.grant.held, h
+	h.ctx, h.cancel = context.WithCancelCause(&h.parent)
 	h.observed = observed
 	observed.holding(h.ctx, h.revoked)
 }
@@ -92,20 +102,21 @@ func HoldFrom(ctx context.Context) *Hold {
 	return h
 }
 
-// A holdContext ends with the grant, and has the values of the hold.
+// A holdContext ends with the grant, and has the values of another context.
 type holdContext struct {
 	context.Context
-	hold *Hold
+	values context.Context
+	hold   *Hold
 }
 
-func (c holdContext) Value(key any) any {
+func (c *holdContext) Value(key any) any {
 	switch key {
 	case holdKey{}:
 		return c.hold
 	case stepsDownKey{}:
 		return nil // it is not meant for locks that are taken under this one
 	}
-	if value := c.hold.values.Value(key); value != nil {
+	if value := c.values.Value(key); value != nil {
 		return value
 	}
 	// Through this, package context finds what to link its children to.

@@ -104,7 +104,7 @@ func (l *lock) queueUp(ctx context.Context, deadline queue.Deadline) (*Hold, err
 	if err != nil {
 		return nil, err
 	}
-	return newHold(l, grantOf(call)), nil
+	return holdOf(l, call), nil
 }
 
 // A pathError says which path of several has failed.

@@ -129,7 +129,7 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 		return err
 	})
 	if err == nil {
-		return newHold(&s.lock, grantOf(call)), nil
+		return holdOf(&s.lock, call), nil
 	}
 	if queue.GiveBack(call); errors.Is(context.Cause(waiting), ErrLimitMismatch) {
 		return nil, context.Cause(waiting)

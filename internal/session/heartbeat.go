@@ -21,6 +21,10 @@ func (s *Session) keepAlive() {
 	for {
 		select {
 		case <-timer.C:
+			if early := s.untilBeatIsNeeded(); early > 0 {
+				timer.Reset(early)
+				continue
+			}
 		case <-s.beatNow:
 		case <-s.ctx.Done():
 			return
@@ -33,6 +37,17 @@ func (s *Session) keepAlive() {
 		beat.batching = urgent
 		_ = beat.submit().Wait(s.ctx) // the lease runs out unless one succeeds
 	}
+}
+
+// untilBeatIsNeeded lets any acknowledged write stand in for a beat. Among observers
+// the proof has no time to spare for uneven ones.
+func (s *Session) untilBeatIsNeeded() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.proof.hops > 1 {
+		return 0
+	}
+	return s.proof.beatInterval() - time.Since(s.wroteAt)
 }
 
 // BeatInterval returns the time between heartbeats. The session has had a link.

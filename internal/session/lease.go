@@ -75,6 +75,7 @@ func (s *Session) record(e exchange, write bool) {
 	if !write || s.ctx.Err() != nil {
 		return
 	}
+	s.wroteAt = e.sent
 	if took := e.answered.Sub(e.sent); took < s.writeTime/2 || s.writeTime == 0 {
 		s.writeTime = took // what it was before is an outlier
 	} else {

@@ -39,7 +39,8 @@ type Session struct {
 	nextState State         // what the next link is reported as
 	timeout   time.Duration // the shortest negotiated; 0 before the first link
 	writeTime time.Duration
-	unfit     error // why it can have no nodes
+	wroteAt   time.Time // when the last acknowledged write was sent
+	unfit     error     // why it can have no nodes
 	lease     *Lease
 	changed   chan struct{}
 }
