@@ -107,6 +107,7 @@ func TestAYieldingCallHoldsOnlyWhileNobodyWaits(t *testing.T) {
 			require.Greater(t, c.Token(), rival.Token())
 			require.NoError(t, Release(c))
 
+			synctest.Sleep(contestMemory)
 			c = join(t, ours, dir, exclusive, Yielding)
 			c.Insist()
 			rival = join(t, rivals, dir, exclusive, Impatient)

@@ -35,15 +35,22 @@ func oversizedInputHarmsNoOtherHold(e *testbed.Env, k kind) {
 	c := e.Client()
 	h := e.Lock(k.New(c, e.Path))
 	huge := strings.Repeat("x", 2<<20)
-	for _, l := range []zklock.Locker{
-		k.New(c, e.Root+"/"+huge),
-		k.New(c, e.Root+"/"+huge[:zklock.MaxPathBytes-len(e.Root)]),
-		k.New(c, e.Root+strings.Repeat("/x", zklock.MaxPathDepth)),
-		k.New(c, e.Root+"/free", zklock.WithOwner(huge)),
-		k.New(c, e.Root+"/free", zklock.WithOwner(huge[:zklock.MaxOwnerBytes+1])),
-	} {
-		err := e.RefusedUnsent(c, l, zklock.ErrTooLarge)
+	oversized := func(c *zklock.Client) []zklock.Locker {
+		return []zklock.Locker{
+			k.New(c, e.Root+"/"+huge),
+			k.New(c, e.Root+"/"+huge[:zklock.MaxPathBytes-len(e.Root)]),
+			k.New(c, e.Root+strings.Repeat("/x", zklock.MaxPathDepth)),
+			k.New(c, e.Root+"/free", zklock.WithOwner(huge)),
+			k.New(c, e.Root+"/free", zklock.WithOwner(huge[:zklock.MaxOwnerBytes+1])),
+		}
+	}
+	for _, l := range oversized(c) {
+		err := e.Refused(e.Ctx, l.Lock, zklock.ErrTooLarge)
 		e.Less(len(err.Error()), 1000, "the error must not repeat the input")
+	}
+	idle := e.Client() // a holder sends requests of its own
+	for _, l := range oversized(idle) {
+		_ = e.RefusedUnsent(idle, l, zklock.ErrTooLarge)
 	}
 	e.Busy(k.Rival(e.Client(), e.Path))
 	e.NoError(h.Unlock())
