@@ -87,7 +87,7 @@ func (l *line) sendGroup(head *ticket) (g *group) {
 		}
 		slices.Sort(g.ids) // see znode.Compare
 		l.withDirsLocked(head.spec, missing, func(dirs []wire.Op) { g.write = s.Write(g.composeLocked(l.dir, dirs)...) })
-		if l.isClearLocked(head) && head.spec.Source == nil {
+		if l.isClearLocked(head) {
 			g.listing = l.listLocked(s, nil)
 		}
 	})

@@ -39,16 +39,14 @@ func (t *ticket) awaitTurn(w *session.Watcher, first *listing) error {
 	for watchAll := false; ; first = nil {
 		w.Reset()
 		drain(t.wake) // whoever sent it wants a listing, which follows
-		rule, err := t.spec.RuleInForce(t.wanted, t.session, w)
-		if err != nil {
-			return err
-		}
 		seen, err := t.look(first, w, watchAll)
 		if err != nil {
 			return err
 		}
-		switch {
-		case t.spec.Source != nil && len(w.Changed) > 0: // the rule is older than the listing
+		// The rule comes second. While it is read, the nodes ahead can only become fewer.
+		switch rule, ruleErr := t.spec.RuleInForce(t.wanted, t.session, w); {
+		case ruleErr != nil:
+			return ruleErr
 		case rule == nil:
 			t.noteBlocked(seen)
 			err = t.await(w.Changed)

@@ -67,14 +67,14 @@ func (t *ticket) look(first *listing, w *session.Watcher, watch bool) (seen sigh
 	l.seen.granted, l.looking = false, true
 	l.mu.Unlock()
 	at, known := znode.Find(last.rest, t.names)
-	switch fixed := t.spec.Source == nil; {
+	switch {
 	case watch:
 		seen, err = t.read(l.list(t.session, w))
-	case first != nil && fixed:
+	case first != nil:
 		if seen, err = t.read(first); errors.Is(err, errRemoved) && first.request.Zxid < t.created {
 			seen, err = t.read(l.list(t.session, nil)) // the write was repeated, and so overtaken
 		}
-	case known && fixed && last.granted && last.whole != nil:
+	case known && last.granted && last.whole != nil:
 		seen, err = t.locate(last)
 	case known && len(last.rest) >= longLine && (len(last.ahead)+at)*recheckShare <= len(last.rest):
 		seen, err = t.recheck(slices.Concat(last.ahead, last.rest[:at]), last.rest[at:])

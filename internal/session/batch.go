@@ -57,7 +57,7 @@ func (b batch) settle(reply zkconn.Reply) {
 	case err == nil && (first.write || first.ops[0].Code == wire.OpSync):
 		b.session.record(exchange{reply.Sent, reply.Answered}, first.write)
 	case errors.Is(err, zkconn.ErrNoReply):
-		b.link.Break(errors.New("the server cannot serve this session"))
+		b.link.Break(zkconn.ErrUnfit)
 	case err != nil && len(b.requests) > 1 && !errors.Is(err, zkconn.ErrThrottled):
 		// One has failed them all, and the reply is silent about the rest.
 		for _, r := range b.requests {

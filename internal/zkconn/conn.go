@@ -145,11 +145,12 @@ func (c *Conn) serve(l *Link) {
 	l.greeted.Store(true)
 	c.ensemble.reached.Store(true)
 	c.handler.Up(l)
-	for onEvent := c.handler.Event; err == nil; {
-		err = l.deliver(onEvent)
+	messages := 0
+	for onEvent := c.handler.Event; l.deliver(onEvent) == nil; {
+		messages++
 	}
 	c.zxid, c.timeout, c.lastSeen = max(c.zxid, l.zxid), l.Timeout, time.Now()
-	c.dialer.lost(l)
+	c.dialer.lost(l, messages > 0 && !errors.Is(l.Err(), ErrUnfit))
 	c.handler.Down(l)
 }
 

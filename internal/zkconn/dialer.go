@@ -22,7 +22,7 @@ const (
 	// starts soon. That time grows while attempts outlast it, for slow networks.
 	firstPatience = 500 * time.Millisecond
 	maxPatience   = 8 * time.Second
-	// soundLife is how long a link must last to show that its server works.
+	// soundLife is how long an idle link must last to show that its server works.
 	soundLife = 100 * time.Millisecond
 )
 
@@ -69,9 +69,9 @@ func newDialer(ctx context.Context, config *Config, running *sync.WaitGroup, pau
 
 // lost notes that a link has broken. If it had worked, the next pass starts at
 // once, with the other servers.
-func (d *dialer) lost(l *Link) {
+func (d *dialer) lost(l *Link, served bool) {
 	d.reasons.set(l.target, l.Err())
-	if time.Since(l.Handshake) >= soundLife {
+	if served || time.Since(l.Handshake) >= soundLife {
 		d.tried, d.backoff = map[target]int{l.target: d.attempts}, 0
 		d.patience = max(firstPatience, 2*l.shakeTime)
 	}

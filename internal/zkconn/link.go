@@ -28,6 +28,9 @@ var (
 	errNotZooKeeper = errors.New("the answer is not ZooKeeper's (is it the client port, and does it expect TLS?)")
 )
 
+// ErrUnfit is the reason to break a link whose server answers with a status of ErrNoReply.
+var ErrUnfit = errors.New("the server cannot serve this session")
+
 // A Reply is the answer to a request. Body is nil if the link broke first.
 type Reply struct {
 	wire.Header
