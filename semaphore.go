@@ -109,21 +109,19 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 
 	// Whoever holds the gate while there is room is only passing through, and is no
 	// reason to give up.
-	var graceEnd time.Time
+	movedAt := time.Now()
 	var lastSeen *prospect
 	err = call.Wait(waiting, deadline, func() error {
-		if graceEnd.IsZero() { // another call may have done the asking so far
-			graceEnd = time.Now().Add(gateGrace)
-		}
 		found, err := s.prospect(ctx)
 		if errors.Is(err, errNoAnswer) {
 			return nil // Wait tells an outage from a slow link
 		}
-		if lastSeen != nil && found != *lastSeen { // the gate moves
-			graceEnd = time.Now().Add(gateGrace)
+		if lastSeen != nil && found != *lastSeen {
+			movedAt = time.Now()
 		}
 		lastSeen = &found
-		if err == nil && (!found.room || time.Until(graceEnd) <= 0) {
+		still := min(time.Since(movedAt), time.Since(call.LastTurn())) // another call may have done the asking so far
+		if err == nil && (!found.room || still >= gateGrace) {
 			return ErrLocked
 		}
 		return err

@@ -152,3 +152,10 @@ func (c *Call) AtGate() bool {
 	defer at.line.mu.Unlock()
 	return at.place != nil && at.line.waitsForOthersLocked(at)
 }
+
+// LastTurn returns when a ticket of the call's line last got its turn.
+func (c *Call) LastTurn() time.Time {
+	c.line.mu.Lock()
+	defer c.line.mu.Unlock()
+	return c.line.turnAt
+}

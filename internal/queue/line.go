@@ -33,8 +33,9 @@ type line struct {
 	gate     *line // where its tickets last waited, if anywhere
 	asker    *Call // the impatient call that asks, for all, whether to stay there
 	seen     sight
-	looking  bool // a ticket, which may have left since, waits for a listing
-	length   int  // of the last listing
+	looking  bool      // a ticket, which may have left since, waits for a listing
+	length   int       // of the last listing
+	turnAt   time.Time // when a ticket last got its turn
 	traffic  traffic
 	jammed   bool
 	jamCheck *time.Timer // nil unless jammed

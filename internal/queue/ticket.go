@@ -129,6 +129,7 @@ func (t *ticket) becomeContendingLocked() {
 // becomeHoldingLocked starts the ticket's turn.
 func (t *ticket) becomeHoldingLocked(lease *session.Lease, zxid int64) {
 	t.phase, t.blocked, t.began = holding, false, time.Now()
+	t.line.turnAt = t.began
 	t.lease, t.nextToken = lease, zxid<<positionBits
 	t.held, t.lose = context.WithCancelCause(lease.Context())
 	t.revoked, t.revoke = context.WithCancel(context.Background())
