@@ -17,6 +17,8 @@ const (
 	// gateGrace is how long even an impatient call stands at the gate while a
 	// permit is free and nobody gets one.
 	gateGrace = time.Second
+	// answerGrace is how much longer it waits for the last look at the permits.
+	answerGrace = 500 * time.Millisecond
 	// maxPermitBytes keeps the write that creates a call's nodes well below 1 MB.
 	maxPermitBytes = 512 << 10
 )
@@ -101,7 +103,7 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	defer cancel(nil)
 	defer time.AfterFunc(gateTurn, func() {
 		if s.lock.spec.Limit > 0 && call.AtGate() {
-			if _, err := s.prospect(waiting); errors.Is(err, ErrLimitMismatch) {
+			if _, err := s.prospect(waiting, gateGrace); errors.Is(err, ErrLimitMismatch) {
 				cancel(err)
 			}
 		}
@@ -111,17 +113,18 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	// reason to give up.
 	movedAt := time.Now()
 	var lastSeen *prospect
+	graceLeft := func() time.Duration { // another call may have done the asking so far
+		return gateGrace - min(time.Since(movedAt), time.Since(call.LastTurn()))
+	}
 	err = call.Wait(waiting, deadline, func() error {
-		found, err := s.prospect(ctx)
-		if errors.Is(err, errNoAnswer) {
-			return nil // Wait tells an outage from a slow link
+		found, err := s.prospect(ctx, max(graceLeft(), 0)+answerGrace)
+		if errors.Is(err, ErrUnavailable) && graceLeft() > 0 {
+			return nil
 		}
 		if lastSeen != nil && found != *lastSeen {
 			movedAt = time.Now()
 		}
-		lastSeen = &found
-		still := min(time.Since(movedAt), time.Since(call.LastTurn())) // another call may have done the asking so far
-		if err == nil && (!found.room || still >= gateGrace) {
+		if lastSeen = &found; err == nil && (!found.room || graceLeft() <= 0) {
 			return ErrLocked
 		}
 		return err
@@ -135,16 +138,14 @@ func (s *Semaphore) take(ctx context.Context, deadline queue.Deadline) (*Hold, e
 	return nil, err
 }
 
-var errNoAnswer = errors.New("no answer yet")
-
 // A prospect is what a newcomer would find.
 type prospect struct {
 	room   bool   // it would get its permits at once
 	newest string // the name of the last lease
 }
 
-func (s *Semaphore) prospect(ctx context.Context) (prospect, error) {
-	look, cancel := context.WithTimeout(ctx, gateGrace)
+func (s *Semaphore) prospect(ctx context.Context, limit time.Duration) (prospect, error) {
+	look, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	spec := &s.lock.spec
 	found, err := s.lock.client.ask(look, func(ctx context.Context, on *session.Session) (found prospect, err error) {
@@ -165,7 +166,7 @@ func (s *Semaphore) prospect(ctx context.Context) (prospect, error) {
 		return found, errors.Join(err, spec.Check(leases))
 	})
 	if err != nil && look.Err() != nil && ctx.Err() == nil {
-		return found, errNoAnswer
+		return found, ErrUnavailable
 	}
 	return found, err
 }
