@@ -96,6 +96,9 @@ func (tr Tree) BySession(roots ...string) map[int64][]string {
 func (tr Tree) Has(node string) bool {
 	tr.t.Helper()
 	found, _, err := tr.Exists(node)
+	if errors.Is(err, zk.ErrNoAuth) { // later servers check the ACL, which only a node that exists has
+		return true
+	}
 	require.NoError(tr.t, err, node)
 	return found
 }

@@ -179,7 +179,9 @@ func (l *Link) take(xid int32) (request pending, answered time.Time, ok bool) {
 			copy(l.pending[1:], l.pending[:i])
 			l.pending[0], l.pending = pending{}, l.pending[1:]
 			now := time.Now()
-			l.latency += (now.Sub(request.sent) - l.latency) / 4
+			// It falls at once, so that one stall does not make the next look usual.
+			took := now.Sub(request.sent)
+			l.latency = min(took, l.latency+(took-l.latency)/4)
 			return request, now, true
 		}
 	}
