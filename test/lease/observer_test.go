@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,6 +50,9 @@ func TestClientBehindAnObserverMasterIsToldFirst(t *testing.T) {
 		}
 		assert.Greater(t, beats.Load(), int32(24), "the client beats as for one hop, so it has not noticed the observer")
 
+		// The observer finds another master at about the time of the expiry. A session that came
+		// back that way would keep its lost node.
+		context.AfterFunc(hold.Context(), func() { link.Cut() })
 		defer e.Heal()
 		e.StallBetween(leader, master)
 		e.StallBetween(master, leader)
