@@ -88,8 +88,10 @@ func (s *Session) Write(ops ...wire.Op) *Request { return s.newWrite(ops...).sub
 
 // List queues a listing of a directory that may have about so many children.
 func (s *Session) List(dir string, children int) *Request {
-	return s.newRead(wire.Op{Code: wire.OpGetChildren, Path: dir}, (children+8)*nameBytes).submit()
+	return s.newRead(wire.Op{Code: wire.OpGetChildren, Path: dir}, listingBytes(children)).submit()
 }
+
+func listingBytes(children int) int { return (children + 8) * nameBytes }
 
 // Get queues the reading of a node that may have about so many bytes.
 func (s *Session) Get(path string, bytes int) *Request {
@@ -182,15 +184,22 @@ func (r *Request) outcome() error {
 }
 
 // Settle is Wait for a request that is safe to repeat: it does so until it has a
-// reply, or ctx ends in an outage. For a repeated delete, a missing node is success.
+// reply, or ctx ends in an outage.
 func (r *Request) Settle(ctx context.Context) error {
 	err := r.Wait(ctx)
 	for errors.Is(err, zkconn.ErrNoReply) {
 		if err = r.session.AwaitConnection(ctx); err == nil {
-			if err = r.submit().Wait(ctx); r.ops[0].Code == wire.OpDelete && errors.Is(err, zkconn.ErrNoNode) {
-				return nil
-			}
+			err = r.ofRepeat(r.submit().Wait(ctx))
 		}
+	}
+	return err
+}
+
+// ofRepeat returns what err means for a request whose first reply was lost. A delete
+// that finds its node missing may have succeeded then.
+func (r *Request) ofRepeat(err error) error {
+	if r.ops[0].Code == wire.OpDelete && errors.Is(err, zkconn.ErrNoNode) {
+		return nil
 	}
 	return err
 }
@@ -211,9 +220,7 @@ func SettleAll(ctx context.Context, requests []*Request) []error {
 		}
 	}
 	for _, i := range again {
-		if errs[i] = requests[i].Settle(ctx); requests[i].ops[0].Code == wire.OpDelete && errors.Is(errs[i], zkconn.ErrNoNode) {
-			errs[i] = nil
-		}
+		errs[i] = requests[i].ofRepeat(requests[i].Settle(ctx))
 	}
 	return errs
 }

@@ -59,7 +59,7 @@ func (w *Watcher) Get(path string) *Request {
 
 // List is Session.List with a watch.
 func (w *Watcher) List(dir string, children int) *Request {
-	return w.newRead(wire.OpGetChildren, dir, (children+8)*nameBytes).submit()
+	return w.newRead(wire.OpGetChildren, dir, listingBytes(children)).submit()
 }
 
 // Stat is Session.Stat with a watch, which a missing node gets too.
