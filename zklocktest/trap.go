@@ -69,12 +69,12 @@ func (t *Trap) hold(conn context.Context) {
 }
 
 // inspect returns the trap that request springs, if any. One that was left in the
-// buffer of a connection that has ended springs none.
+// buffer of a connection that has ended is not observed, and springs none.
 func (l *Link) inspect(conn context.Context, request Request) *Trap {
 	l.mu.Lock()
 	observe := l.observe
 	l.mu.Unlock()
-	if observe != nil {
+	if observe != nil && conn.Err() == nil {
 		observe(request)
 	}
 	l.mu.Lock()

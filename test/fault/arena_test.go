@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -120,6 +121,14 @@ func (a *arena) parked(p *party, link *zklocktest.Link) *testbed.Waiter {
 	trap.Release()
 	p.ping(a.t)
 	return at
+}
+
+// joinsTheLine matches a create in the first directory that a holder has a node in. All sends those
+// of its paths in any order, and only the first gives it a place that it keeps.
+func (a *arena) joinsTheLine(r zklocktest.Request) bool {
+	return slices.ContainsFunc(r.Ops, func(op zklocktest.Op) bool {
+		return op.Kind == zklocktest.OpCreate && strings.HasPrefix(op.Path, a.kind.Dirs(a.path)[0]+"/")
+	})
 }
 
 // watchesTheLine matches a watch in the first directory that a holder has a node in.

@@ -11,10 +11,10 @@ import (
 	"github.com/zklock/zklock/zklocktest"
 )
 
-// loseCreateReply starts p's Lock, and returns with its first node made and the link cut.
+// loseCreateReply starts p's Lock, and returns with its node in the first line made and the link cut.
 func loseCreateReply(t *testing.T, a *arena, p *party, link *zklocktest.Link) *testbed.Waiter {
 	t.Helper()
-	trap := link.Trap(zklocktest.CutAfter, creates)
+	trap := link.Trap(zklocktest.CutAfter, a.joinsTheLine)
 	at := a.lock(p)
 	testbed.Receive(t, trap.Sprung(), "the create")
 	return at
