@@ -1,6 +1,7 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,13 +81,12 @@ func (h *Hold) stepDownOnShutdown() {
 
 // start gives the hold its context, with the values of the caller's.
 func (h *Hold) start(values context.Context, observed *observation) {
-	outer := HoldFrom(values)
-	if h.outer.Store(outer); outer != nil && values == outer.ctx {
-		h.parent.values = outer.parent.values // the same values, without keeping that hold
-	} else {
-		h.parent.values = context.WithoutCancel(values)
+	if outer := HoldFrom(values); outer != nil {
+		if h.outer.Store(outer); values == outer.ctx {
+			values = outer.parent.values // the same values, without keeping that hold
+		}
 	}
-	h.parent.Context, h.parent.hold = h.grant.held, h
+	h.parent = holdContext{h.grant.held, values, h}
 	h.ctx, h.cancel = context.WithCancelCause(&h.parent)
 	h.observed = observed
 	observed.holding(h.ctx, h.revoked)
@@ -110,17 +110,18 @@ type holdContext struct {
 }
 
 func (c *holdContext) Value(key any) any {
-	switch key {
-	case holdKey{}:
+	switch key.(type) {
+	case holdKey:
 		return c.hold
-	case stepsDownKey{}:
+	case stepsDownKey:
 		return nil // it is not meant for locks that are taken under this one
 	}
-	if value := c.values.Value(key); value != nil {
+	// The grant's only value is the one by which package context finds a cause, and what
+	// to link children to. It must hide that of the caller's context.
+	if value := c.Context.Value(key); value != nil {
 		return value
 	}
-	// Through this, package context finds what to link its children to.
-	return c.Context.Value(key)
+	return c.values.Value(key)
 }
 
 // Context returns the context to do the guarded work under. It has the values of
@@ -168,8 +169,7 @@ func (h *Hold) Unlock() error {
 		h.stepDown()
 	}
 	unreported := h.observed.unlocking()
-	_ = h.Err() // ends the context if the lease has run out
-	h.cancel(ErrUnlocked)
+	h.cancel(cmp.Or(h.grant.err(), ErrUnlocked))
 	err := context.Cause(h.ctx)
 	if errors.Is(err, ErrUnlocked) {
 		err = nil

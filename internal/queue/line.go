@@ -60,10 +60,15 @@ func (l *line) enqueueLocked(c *Call, now time.Time) {
 	case c.spec.Sharing != ShareNever:
 		l.traffic.arrive(now)
 	}
-	if last := l.gathering.Back(); last != nil && !callAt(last).spec.equal(c.spec) || c.spec.Sharing != ShareAlways || l.gathering.Len() >= maxHolds {
-		l.gathered = true
+	if t, last := l.newestLocked(), l.gathering.Back(); last == nil && t != nil && !l.jammed && t.admitsLocked(c) {
+		c.ticket, c.place = t, t.calls.PushBack(c)
+		t.serveLocked()
+	} else {
+		if last != nil && !callAt(last).spec.equal(c.spec) || c.spec.Sharing != ShareAlways || l.gathering.Len() >= maxHolds {
+			l.gathered = true
+		}
+		c.place = l.gathering.PushBack(c)
 	}
-	c.place = l.gathering.PushBack(c)
 	l.advanceLocked()
 }
 

@@ -16,11 +16,13 @@ const (
 	minFlights  = 2
 	flightGap   = 500 * time.Microsecond
 	maxQuickest = 30 * flightGap
-	// maxBatchBytes bounds what a heartbeat has to wait behind on a slow link.
-	maxBatchBytes = 32 << 10
+	// maxWriteBytes bounds a batch of writes, which a heartbeat has to wait behind on a slow link.
+	maxWriteBytes = 32 << 10
 	// maxReplyBytes bounds the replies that are on their way, which the server has to
 	// buffer and a heartbeat has to wait behind.
 	maxReplyBytes = 512 << 10
+	// maxReadBytes bounds those of one batch.
+	maxReadBytes = maxReplyBytes / 4
 )
 
 // ErrUnsent is the zkconn.ErrNoReply of a request that has not left, and so is in no doubt.
@@ -109,22 +111,22 @@ func (o *outbox) pump() {
 // dispatchLocked moves to the link all that the limits allow.
 func (o *outbox) dispatchLocked() {
 	for len(o.writes) > 0 && (o.flights < minFlights+int(o.quickest/flightGap) || o.writes[0].batching == alone) {
-		batch := takeBatch(&o.writes, func(*Request) bool { return true })
+		batch := takeBatch(&o.writes, maxWriteBytes, func(*Request) bool { return true })
 		o.dispatched += uint64(len(batch))
 		o.queueLocked(batch)
 	}
 	due := func(r *Request) bool { return r.after <= o.dispatched }
 	for len(o.reads) > 0 && due(o.reads[0]) && o.replyBytes < maxReplyBytes {
-		o.queueLocked(takeBatch(&o.reads, func(r *Request) bool { return o.link.MultiRead && due(r) }))
+		o.queueLocked(takeBatch(&o.reads, maxReadBytes, func(r *Request) bool { return o.link.MultiRead && due(r) }))
 	}
 }
 
 // takeBatch takes the first request, and those behind it that can go along.
-func takeBatch(queue *[]*Request, fits func(*Request) bool) []*Request {
+func takeBatch(queue *[]*Request, maxBytes int, fits func(*Request) bool) []*Request {
 	all := *queue
 	n, bytes := 1, all[0].bytes
 	for ; n < len(all) && all[0].batching == shared && all[n].batching == shared && fits(all[n]); n++ {
-		if bytes += all[n].bytes; bytes > maxBatchBytes {
+		if bytes += all[n].bytes; bytes > maxBytes {
 			break
 		}
 	}
