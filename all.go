@@ -74,12 +74,22 @@ func newJointGrant(paths int) *jointGrant {
 //
 // It stops early if a path that it has is lost, since a lost hold keeps its node and
 // would block that path for nothing.
-func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline) error {
+func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline) (err error) {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(j.held, stop)()
+	visit, busy := visitBusyLine(l, deadline)
+	if visit != nil {
+		defer func() { visit.End(err != nil) }()
+		if err := j.awaitAdmission(ctx, l, visit, busy, deadline); err != nil {
+			return err
+		}
+	}
 	for i, path := range l.paths {
 		err := j.join(l, i, deadline.Stance())
+		if err == nil && i <= busy {
+			visit.Reach(j.calls[i])
+		}
 		if err == nil {
 			err = j.calls[i].Wait(waiting, deadline, nil)
 		}
@@ -89,6 +99,32 @@ func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline)
 		call := j.calls[i]
 		j.token = max(j.token, call.Token())
 		j.follow(call)
+	}
+	return nil
+}
+
+// visitBusyLine enters the lobby of the last path that the client has other calls for, and
+// returns its index, or -1.
+// A call that may not wait needs no lobby, nor does the path that it takes first.
+func visitBusyLine(l *lock, deadline queue.Deadline) (*queue.Visit, int) {
+	for i := len(l.paths) - 1; i > 0 && deadline.Stance() == queue.Patient; i-- {
+		if visit := l.client.queue.Visit(l.dir(i)); visit != nil {
+			return visit, i
+		}
+	}
+	return nil, -1
+}
+
+// awaitAdmission keeps the call's place among its client's for the first path meanwhile.
+func (j *jointGrant) awaitAdmission(ctx context.Context, l *lock, visit *queue.Visit, busy int, deadline queue.Deadline) (err error) {
+	if visit.Admitted() {
+		return nil
+	}
+	if j.calls[0], err = l.client.queue.Join(l.dir(0), &l.spec, queue.Deferred); err != nil {
+		return pathError{l.paths[0], err}
+	}
+	if err := visit.Wait(ctx, deadline, j.calls[0]); err != nil {
+		return pathError{l.paths[busy], err}
 	}
 	return nil
 }

@@ -242,13 +242,14 @@ func cancelCallsInAnOutage(e *testbed.Env) {
 		for !cut.Load() {
 			round++
 			e.Less(round, 100, "no reads travelled together")
+			e.NoError(c.Ping(e.Ctx)) // A lease has a goroutine, and must not run out meanwhile.
 			crowd(round)
 		}
 		time.Sleep(time.Second)
 	}
 
 	// With no listing answered, no call gets as far as a write, so there is nothing to clean up after it.
-	cutAtASharedRead((*proxy.Message).Cut)
+	cutAtASharedRead(func(m *proxy.Message) { m.Refuse(wire.Throttled) })
 	e.Equal(idleInAnOutage, goroutinesInBubble())
 	e.Equal(idle, atRest())
 

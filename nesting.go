@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/zklock/zklock/internal/queue"
 	"github.com/zklock/zklock/internal/session"
@@ -133,14 +132,10 @@ func (h *Hold) mayEnterLocked() bool {
 
 func (h *Hold) awaitSiblings(ctx context.Context, deadline queue.Deadline) error {
 	if h.nesting.turn != nil {
-		var overdue <-chan time.Time
-		if !deadline.IsZero() {
-			overdue = time.After(time.Until(deadline.Time))
-		}
 		select {
 		case <-h.nesting.turn:
 		case <-h.grant.held.Done():
-		case <-overdue:
+		case <-deadline.Passed():
 			return ErrLocked
 		case <-ctx.Done():
 			return session.ContextError(ctx, nil)

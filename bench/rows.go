@@ -92,6 +92,7 @@ var zoneRows = []row{
 	overload("overload-read-write", "Read-write, 80% reads, holding 5 ms", sale(9).reading(80).holding(5*ms)),
 	overload("overload-semaphore", "Semaphore of 5, holding 5 ms", sale(9).permitting(5).holding(5*ms)),
 	overload("overload-all", "`All` of the hot item and the buyer's key, holding 1.5 ms", sale(9).keyed(keysCart, 100_000)),
+	overload("overload-all-first", "The same, but the hot item sorts first", sale(9).keyed(keysLead, 100_000)),
 	{name: "27x1", title: "27 × 1, one lock, holding 1 ms", workload: oneLock(27, 1).holding(ms), contenders: mutexesAnd(watched)},
 	{name: "permits", title: "Semaphore of 40, 120 callers holding 30 ms", workload: wideSemaphore(kindSemaphore), contenders: []contender{ours, curator, kazoo}},
 	{name: "shared-limit", title: "The same, with a shared limit", workload: wideSemaphore(kindShared), contenders: []contender{ours, curator}, extra: true},

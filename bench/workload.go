@@ -27,6 +27,7 @@ const (
 	keysOwn    keying = "own"    // one key a worker
 	keysFresh  keying = "fresh"  // a key never used before
 	keysCart   keying = "cart"   // one key a worker or call, and then the last of Keys
+	keysLead   keying = "lead"   // the first of Keys, and then one key a worker or call; for zklock only
 	keysZipf   keying = "zipf"   // one to five of Keys, by Zipf's law; in open loops only
 )
 
@@ -119,7 +120,7 @@ func (w workload) drawRead(random *rand.Rand) bool {
 
 // sameKeys reports whether a worker takes the same lock every time.
 func (w workload) sameKeys() bool {
-	return w.Keying == keysOwn || w.Keying == keysCart || w.Keying == keysShared && w.Keys == 1
+	return w.Keying == keysOwn || w.Keying == keysCart || w.Keying == keysLead || w.Keying == keysShared && w.Keys == 1
 }
 
 // draw appends the keys of a worker's next acquisition, in ascending order, to the empty slice keys.
@@ -130,6 +131,8 @@ func (w workload) draw(random *rand.Rand, keys []int, worker int) []int {
 		return append(keys, worker)
 	case keysCart:
 		return append(keys, worker%(w.Keys-1), w.Keys-1)
+	case keysLead:
+		return append(keys, 0, 1+worker%(w.Keys-1))
 	case keysZipf:
 		pick, next = 1+random.IntN(5), func(n int) int { return zipfKey(random, n) }
 	}
@@ -165,7 +168,7 @@ func (p plan) rampCount() int {
 	const crowd = 1000 // goroutines that take a while even to make their first calls
 	least := max(slowGrants+2, p.Clients/10)
 	switch {
-	case p.Keying == keysCart:
+	case p.Keying == keysCart, p.Keying == keysLead:
 		return max(least, p.Workers)
 	case p.Keying != keysShared:
 		return max(least, 2*p.Workers)

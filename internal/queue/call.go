@@ -27,6 +27,9 @@ const (
 	// Yielding waits for nobody, and gives its turn back as soon as anyone waits for it,
 	// until Insist. It does not join a line in which its client has other calls.
 	Yielding
+	// Deferred is Patient, but draws no ticket until Insist while its client has no other
+	// call in the line.
+	Deferred
 )
 
 // A Call is one caller's place in a line and, once Wait has succeeded, its hold. Its

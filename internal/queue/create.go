@@ -15,6 +15,9 @@ import (
 // maxGroupBytes bounds the write that creates the nodes of several tickets.
 const maxGroupBytes = 96 << 10
 
+// pacedGroup is how many tickets a write may have whenever they were asked for.
+const pacedGroup = 16
+
 // nodeBytes returns the room that a ticket's nodes take in the transaction that closes
 // their session.
 func nodeBytes(dir string, spec *Spec) int {
@@ -79,7 +82,7 @@ func (l *line) sendGroup(head *ticket) (g *group) {
 		bytes := 0
 		for _, t := range l.upToLocked(drawn) {
 			bytes += t.bytes + t.spec.Nodes()*(len(t.spec.Owner)+s.CreateOverhead())
-			if t != head && (t.session != s || bytes > maxGroupBytes || !t.passesWithLocked(head)) {
+			if t != head && (t.session != s || bytes > maxGroupBytes || !t.passesWithLocked(head) || g.isOutrunBy(t)) {
 				break
 			}
 			t.becomeCreatingLocked()
@@ -92,6 +95,14 @@ func (l *line) sendGroup(head *ticket) (g *group) {
 		}
 	})
 	return g
+}
+
+// isOutrunBy reports whether t belongs to a flood that the server does not keep up with.
+// Unlike a burst, that gets only so many nodes at a time. Ever larger writes would slow
+// the line until it could not be told from one behind a long hold, and so found jammed.
+func (g *group) isOutrunBy(t *ticket) bool {
+	q := t.line.queue
+	return q.TakeTurns && len(g.tickets) >= max(pacedGroup, t.spec.Width) && t.asked.Sub(g.tickets[0].asked) > q.halfWindow()
 }
 
 func (g *group) composeLocked(dir string, dirs []wire.Op) []wire.Op {

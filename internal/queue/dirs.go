@@ -18,7 +18,8 @@ const dirMark = "zklock"
 type dirState uint8
 
 const (
-	dirUnknown dirState = iota
+	dirUntouched dirState = iota // no write has gone there, so there is nothing to sweep
+	dirUnknown
 	dirFound
 	dirMade // by this line, so it has no data to speak of
 )
@@ -28,7 +29,7 @@ const (
 // after all levels at once, and reads nobody's data.
 func (l *line) findMissingDirs(head *ticket) ([]string, error) {
 	l.mu.Lock()
-	known := l.dirState != dirUnknown
+	known := l.dirState > dirUnknown
 	l.mu.Unlock()
 	if known {
 		return nil, nil
@@ -62,7 +63,7 @@ func (q *Queue) knowsParent(dir string) bool {
 // withDirsLocked has write queue its request, after the operations that create those of
 // missing that no earlier write does.
 func (l *line) withDirsLocked(spec *Spec, missing []string, write func([]wire.Op)) {
-	if l.dirState != dirUnknown {
+	if l.dirState > dirUnknown {
 		write(nil)
 		return
 	}
@@ -86,7 +87,7 @@ func (l *line) withDirsLocked(spec *Spec, missing []string, write func([]wire.Op
 	for dir := znode.Parent(l.dir); !q.knowsParent(dir); dir = znode.Parent(dir) {
 		q.parents[dir] = struct{}{}
 	}
-	if len(missing) > 0 {
+	if l.dirState = dirUnknown; len(missing) > 0 {
 		l.dirState = dirMade
 	}
 	write(ops)

@@ -51,12 +51,7 @@ func (t *ticket) passesWithLocked(head *ticket) bool {
 	if t.pass.call == nil || head.pass.call == nil {
 		return t.pass.call == head.pass.call && t.pass.err == nil && t.spec.Gate == head.spec.Gate
 	}
-	select {
-	case <-t.pass.call.done:
-		return t.pass.call.err == nil
-	default:
-		return false
-	}
+	return isClosed(t.pass.call.done) && t.pass.call.err == nil
 }
 
 // skipGateLocked returns operations that succeed only if the gate's directory is missing,

@@ -17,7 +17,7 @@ const lookAhead = 64
 // collapsed, none lasts as long as its listing.
 func (t *ticket) noteLookLocked(holder znode.Node, ahead int) {
 	if l := t.line; l.queue.TakeTurns {
-		l.traffic.look(time.Now(), holder.Sequence, ahead, t.session.WriteTime())
+		l.traffic.look(time.Now(), glimpse{holder.Sequence, ahead, max(t.spec.Width, 1), len(l.tickets)}, t.session.WriteTime())
 	}
 }
 

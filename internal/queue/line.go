@@ -39,6 +39,8 @@ type line struct {
 	traffic  traffic
 	jammed   bool
 	jamCheck *time.Timer // nil unless jammed
+	lobby    list.List   // of *Visit
+	underWay int         // visits
 
 	dirState dirState
 	used     bool // since the sweeper last came by
@@ -46,7 +48,9 @@ type line struct {
 }
 
 func (l *line) enqueueLocked(c *Call, now time.Time) {
-	l.used = true
+	if l.used = true; c.stance == Deferred && (len(l.tickets)+l.gathering.Len() > 0 || l.jammed) {
+		c.stance = Patient
+	}
 	switch {
 	case c.stance == Impatient && l.waitsForOthersLocked(c):
 		c.err = ErrLocked
@@ -64,6 +68,9 @@ func (l *line) enqueueLocked(c *Call, now time.Time) {
 		c.ticket, c.place = t, t.calls.PushBack(c)
 		t.serveLocked()
 	} else {
+		if last != nil && callAt(last).stance == Deferred {
+			callAt(last).stance = Patient
+		}
 		if last != nil && !callAt(last).spec.equal(c.spec) || c.spec.Sharing != ShareAlways || l.gathering.Len() >= maxHolds {
 			l.gathered = true
 		}
@@ -101,6 +108,9 @@ func (l *line) advanceLocked() {
 func (l *line) assignLocked() {
 	for l.gathering.Len() > 0 {
 		c, t := callAt(l.gathering.Front()), l.newestLocked()
+		if c.stance == Deferred {
+			break // it is alone
+		}
 		if t == nil || !t.admitsLocked(c) {
 			if t != nil && t.phase == lingering {
 				t.becomeLeavingLocked()

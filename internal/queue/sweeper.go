@@ -72,14 +72,16 @@ func (w *sweeper) evict(all bool) {
 	q.eachLine(func(l *line) {
 		stale := all || !l.used
 		l.used = false
-		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len()+l.absent > 0 || l.creating && !all {
+		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len()+l.absent+l.underWay > 0 || l.creating && !all {
 			return
 		}
 		l.evicted = true
 		q.mu.Lock()
 		delete(q.lines, l.dir)
 		q.mu.Unlock()
-		w.add(l.dir, l.dirState == dirMade)
+		if l.dirState != dirUntouched {
+			w.add(l.dir, l.dirState == dirMade)
+		}
 	})
 	signal(w.hasDirs)
 	q.mu.Lock()

@@ -36,7 +36,8 @@ type ticket struct {
 	line    *line
 	spec    *Spec
 	session *session.Session
-	bytes   int // reserved in the session
+	bytes   int       // reserved in the session
+	asked   time.Time // when the call began for which it was drawn
 
 	wake     chan struct{}   // tells its goroutine to look at the ticket again
 	wanted   context.Context // ends when it is leaving
@@ -82,7 +83,7 @@ type ticket struct {
 
 // drawLocked adds a ticket for c's spec to the line, or fails c and returns nil.
 func (l *line) drawLocked(c *Call) *ticket {
-	t := &ticket{line: l, spec: c.spec, bytes: nodeBytes(l.dir, c.spec)}
+	t := &ticket{line: l, spec: c.spec, bytes: nodeBytes(l.dir, c.spec), asked: c.began}
 	var err error
 	if t.session, err = l.queue.pool.Reserve(t.bytes); err != nil {
 		l.failLocked(c, err)
@@ -92,6 +93,9 @@ func (l *line) drawLocked(c *Call) *ticket {
 	t.wanted, t.unwanted = context.WithCancel(context.Background())
 	l.tickets = append(l.tickets, t)
 	l.queue.live.Add(1)
+	if l.queue.TakeTurns && l.traffic.wantsLook(len(l.tickets)) && l.isBlockedLocked() {
+		signal(l.headLocked().wake)
+	}
 	if t.joinGateLocked(); !l.creating {
 		l.creating = true
 		l.queue.running.Go(l.createNodes)
@@ -302,6 +306,15 @@ func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -5,13 +5,15 @@ import "time"
 const (
 	// A turn in a jam is long enough that hand-overs take a small part of the time.
 	minTurn, maxTurn, writesPerTurn = 50 * time.Millisecond, time.Second, 10
-	// shortHold is how many writes a hold may last and be short beside a hand-over, which
-	// is a write, its news and a listing.
-	shortHold = 3
+	// A hand-over is a write, its news and a listing. shortHold is how many writes a hold
+	// may last and be short beside that.
+	shortHold, handOver = 3, 2
 	// jamOnset is how long calls must go on outrunning their turns. A burst is over sooner.
 	jamOnset = 100 * time.Millisecond
 	// jamExcess is how many calls must have been left over, or have given up.
 	jamExcess = 3
+	// floodTickets is how many a client must have waiting to find a jam without a turn of its own.
+	floodTickets = 32
 	// jamLapse is how long a jam outlasts the last turn that showed it.
 	jamLapse = 500 * time.Millisecond
 )
@@ -39,6 +41,7 @@ type traffic struct {
 
 	holder      int64 // the sequence number of the last holder seen
 	holderSince time.Time
+	tickets     int // of this client, at the last look
 
 	crowdedAt, until time.Time
 	lookedAt, turnBy time.Time // the last look at a line that moved, and when that should end the wait
@@ -53,25 +56,40 @@ func (tr *traffic) arrive(now time.Time) {
 	tr.arrived, tr.arrivedAt = tr.arrived+1, now
 }
 
-// look takes what a listing shows: who holds, and how many nodes are ahead.
-func (tr *traffic) look(now time.Time, holder int64, ahead int, writeTime time.Duration) {
-	step := longHold(writeTime)
-	passed := max(holder-tr.holder, 0)
-	// Behind a long hold nothing is gained by turns, and order is what users see.
-	stalled := now.Sub(tr.holderSince)/time.Duration(passed+1) > step // the present holder has had a part of that time
-	if holder != tr.holder || tr.holderSince.IsZero() {
-		tr.holder, tr.holderSince = holder, now
+// A glimpse is what one look at the line has shown.
+type glimpse struct {
+	holder  int64 // the sequence number of the newest
+	ahead   int   // nodes
+	width   int   // how many can hold at a time
+	tickets int   // of this client
+}
+
+// wantsLook reports whether the client's tickets have grown by half since the last look. Far
+// from the front it would hear nothing, and make nodes until the listings swamp everyone.
+func (tr *traffic) wantsLook(tickets int) bool { return tickets == max(tr.tickets*3/2, floodTickets) }
+
+func (tr *traffic) look(now time.Time, seen glimpse, writeTime time.Duration) {
+	step, took := longHold(writeTime), now.Sub(tr.holderSince)
+	passed, added := max(seen.holder-tr.holder, 0), int64(seen.tickets-tr.tickets)
+	if tr.tickets = seen.tickets; seen.holder != tr.holder || tr.holderSince.IsZero() {
+		tr.holder, tr.holderSince = seen.holder, now
 	}
 	switch {
-	case stalled:
+	case took/time.Duration(passed+1) > step: // the present holder has had a part of that time
+		// Behind a long hold nothing is gained by turns, and order is what users see.
 		tr.stall()
 		return
-	case passed > 0 && tr.gaveUp >= jamExcess && tr.gaveUp > tr.served && now.Sub(tr.arrivedAt) < jamOnset:
+	case passed == 0 || now.Sub(tr.arrivedAt) >= jamOnset:
+	case seen.tickets >= floodTickets && added > passed && tr.arrivedAt.Sub(tr.firstArrival) >= jamOnset &&
+		took/time.Duration(passed) <= (shortHold+handOver)*writeTime/time.Duration(seen.width):
+		// Holds are short, and our calls alone outrun the whole line.
+		tr.confirm(now)
+	case tr.gaveUp >= jamExcess && tr.gaveUp > tr.served:
 		// The line moves, yet our calls run out of time. Each ticket that reaches the front
 		// is about to be given up, so hand-overs are wasted however long the holds are.
 		tr.confirm(now)
 	}
-	tr.lookedAt, tr.turnBy = now, now.Add(time.Duration(ahead)*step)
+	tr.lookedAt, tr.turnBy = now, now.Add(time.Duration(seen.ahead)*step)
 	tr.outlast(tr)
 }
 

@@ -14,6 +14,36 @@ type round struct {
 	arrived, served, gaveUp int
 }
 
+func TestTrafficTellsAFloodWithoutATurn(t *testing.T) {
+	const writeTime, between = 4 * time.Millisecond, 40 * time.Millisecond
+	for name, c := range map[string]struct {
+		arrivals      []int // before each look
+		passed, width int   // between two looks
+		want          bool
+	}{
+		"calls outrun a line of short holds":    {[]int{40, 40, 40, 40}, 4, 1, true},
+		"likewise, with five holders at once":   {[]int{40, 40, 40, 40}, 20, 5, true},
+		"but five holders that take their time": {[]int{40, 40, 40, 40}, 4, 5, false},
+		"holds are long":                        {[]int{40, 40, 40, 40}, 1, 1, false},
+		"one hold is very long":                 {[]int{40, 40, 40, 40}, 0, 1, false},
+		"a burst":                               {[]int{400, 400, 0, 0}, 4, 1, false},
+		"a burst and its stragglers":            {[]int{400, 1, 1, 1}, 4, 1, false},
+		"few calls":                             {[]int{6, 6, 6, 6}, 4, 1, false},
+	} {
+		var tr traffic
+		now, seen := time.Now(), glimpse{width: c.width}
+		tr.look(now, seen, writeTime)
+		for _, n := range c.arrivals {
+			for i := range n {
+				tr.arrive(now.Add(between * time.Duration(i+1) / time.Duration(n)))
+			}
+			now, seen.holder, seen.tickets = now.Add(between), seen.holder+int64(c.passed), seen.tickets+n
+			tr.look(now, seen, writeTime)
+		}
+		assert.Equal(t, c.want, tr.jammed(now), name)
+	}
+}
+
 func TestTrafficTellsAJam(t *testing.T) {
 	const writeTime, short, long = 4 * time.Millisecond, time.Millisecond, 30 * time.Millisecond
 	times := func(n int, r round) []round { return slices.Repeat([]round{r}, n) }
@@ -37,7 +67,7 @@ func TestTrafficTellsAJam(t *testing.T) {
 	} {
 		var tr traffic
 		now, holder, waiting := time.Now(), int64(0), 1
-		tr.look(now, holder, 0, writeTime)
+		tr.look(now, glimpse{holder: holder, width: 1}, writeTime)
 		for _, r := range c.rounds {
 			tr.endTurn(c.hold)
 			length := time.Duration(r.millis) * time.Millisecond
@@ -46,7 +76,7 @@ func TestTrafficTellsAJam(t *testing.T) {
 			}
 			tr.served, tr.gaveUp = tr.served+r.served, tr.gaveUp+r.gaveUp
 			now, holder, waiting = now.Add(length), holder+int64(r.nodesPassed), waiting+r.arrived-r.served-r.gaveUp
-			tr.look(now, holder, 0, writeTime)
+			tr.look(now, glimpse{holder: holder, width: 1}, writeTime)
 			tr.beginTurn(now, waiting, writeTime)
 		}
 		assert.Equal(t, c.want, tr.jammed(now), name)

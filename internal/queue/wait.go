@@ -28,6 +28,14 @@ func (d Deadline) Stance() Stance {
 	return Patient
 }
 
+// Passed returns a channel that delivers at the deadline.
+func (d Deadline) Passed() <-chan time.Time {
+	if d.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(d.Time))
+}
+
 // Acquire joins dir's line and waits there.
 func (q *Queue) Acquire(ctx context.Context, dir string, spec *Spec, deadline Deadline) (*Call, error) {
 	c, err := q.Join(dir, spec, deadline.Stance())
@@ -49,8 +57,8 @@ func (c *Call) Wait(ctx context.Context, deadline Deadline, stay func() error) e
 	var overdue <-chan time.Time
 	if deadline.Stance() == Impatient {
 		overdue = time.After(overduePoll)
-	} else if !deadline.IsZero() {
-		overdue = time.After(time.Until(deadline.Time))
+	} else {
+		overdue = deadline.Passed()
 	}
 	for outages := 0; ; overdue = time.After(overduePoll) {
 		select {

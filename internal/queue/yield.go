@@ -17,7 +17,7 @@ const keepFor = 5 * time.Millisecond
 // wanted. There it would mostly be in the way of one that needs the line now.
 const contestMemory = 100 * time.Millisecond
 
-// Insist makes a Yielding call patient. If it has yielded, it joins again, and says so.
+// Insist makes a Yielding or Deferred call patient. If it has yielded, it joins again, and says so.
 func (c *Call) Insist() (rejoined bool) {
 	c.line.update(func() {
 		c.endTentativeLocked()

@@ -2,12 +2,15 @@ package order
 
 import (
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/internal/testbed"
+	"github.com/zklock/zklock/internal/testbed/proxy"
+	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/zklockfake"
 )
 
@@ -32,6 +35,7 @@ type world struct {
 	server  testbed.Server
 	clients []*zklock.Client
 	random  *rand.Rand
+	created atomic.Int64 // ephemeral nodes that have been asked for
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world), opts ...zklock.Option) {
@@ -49,6 +53,13 @@ func inWorld(t *testing.T, test func(*testing.T, *world), opts ...zklock.Option)
 func (w *world) far() testbed.Server {
 	link, far := w.server.Proxy(w.t)
 	link.SetLatency(roundTrip / 2)
+	link.Intercept(func(m *proxy.Message) {
+		for _, op := range m.Ops {
+			if op.Code == wire.OpCreate && op.Flags&wire.FlagEphemeral != 0 {
+				w.created.Add(1)
+			}
+		}
+	})
 	return far
 }
 
