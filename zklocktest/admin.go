@@ -158,7 +158,7 @@ func (e *Ensemble) closeSession(id int64, password []byte) error {
 			}
 			return wire.ReadFrame(conn, wire.MaxRequestBytes)
 		}
-		reply, err := exchange(wire.Record{}.Int32(0).Int64(0).Int32(int32(adminTimeout.Milliseconds())).Int64(id).Bytes(password))
+		reply, err := exchange(wire.Record{}.Hello(wire.Hello{TimeoutMillis: int32(adminTimeout.Milliseconds()), Session: id, Password: password}))
 		if err != nil {
 			return err
 		}

@@ -63,11 +63,8 @@ var opKinds = map[wire.Opcode]OpKind{
 func decodeRequest(frame []byte) (xid int32, r Request) {
 	d := &wire.Decoder{Rest: frame}
 	xid, code := d.Int32(), wire.Opcode(d.Int32())
-	if code != wire.OpMulti && code != wire.OpMultiRead {
-		return xid, Request{[]Op{decodeOp(d, code)}}
-	}
-	for code, more := d.MultiHeader(); more; code, more = d.MultiHeader() {
-		r.Ops = append(r.Ops, decodeOp(d, code))
+	for _, op := range d.Ops(code) {
+		r.Ops = append(r.Ops, describe(op))
 	}
 	return xid, r
 }
@@ -78,9 +75,8 @@ func decodeSession(frame []byte) (id int64, password []byte) {
 	return welcome.Session, welcome.Password
 }
 
-func decodeOp(d *wire.Decoder, code wire.Opcode) Op {
-	op, _ := d.Op(code)
-	kind := cmp.Or(opKinds[code], OpOther)
+func describe(op wire.Op) Op {
+	kind := cmp.Or(opKinds[op.Code], OpOther)
 	if op.Flags == wire.FlagEphemeral || op.Flags == wire.FlagEphemeral|wire.FlagSequential {
 		kind = OpCreate
 	}

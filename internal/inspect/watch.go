@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/session"
 )
 
@@ -28,7 +29,7 @@ type Hub struct {
 // A feed follows one path, on a goroutine of its own.
 type feed struct {
 	stop     context.CancelFunc
-	refresh  chan struct{} // a watcher has joined, and wants a new reading
+	refresh  bell.Bell // a watcher has joined, and wants a new reading
 	watchers int
 	begun    int // readings
 	latest   *reading
@@ -77,7 +78,7 @@ func (h *Hub) join(path string) (f *feed, stale int) {
 	defer h.mu.Unlock()
 	if f = h.feeds[path]; f == nil || f.latest.err != nil {
 		ctx, stop := context.WithCancel(context.Background())
-		f = &feed{stop: stop, refresh: make(chan struct{}, 1), latest: &reading{next: make(chan struct{})}}
+		f = &feed{stop: stop, refresh: bell.New(), latest: &reading{next: make(chan struct{})}}
 		if h.feeds == nil {
 			h.feeds = map[string]*feed{}
 		}
@@ -90,10 +91,7 @@ func (h *Hub) join(path string) (f *feed, stale int) {
 		}()
 	}
 	f.watchers++
-	select {
-	case f.refresh <- struct{}{}:
-	default:
-	}
+	f.refresh.Ring()
 	return f, f.begun
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/wire"
 )
 
@@ -14,7 +15,7 @@ type conn struct {
 	session *session // nil before the handshake
 	watches map[watch]struct{}
 	unsent  []byte
-	wake    chan struct{} // signals that unsent has grown; closed on hanging up
+	wake    bell.Bell // signals that unsent has grown; closed on hanging up
 }
 
 // Dial returns a connection to the server that is cut when lifetime ends.
@@ -25,7 +26,7 @@ func (s *Server) Dial(lifetime context.Context) (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 	client, pipe := net.Pipe()
-	c := &conn{pipe: pipe, watches: map[watch]struct{}{}, wake: make(chan struct{}, 1)}
+	c := &conn{pipe: pipe, watches: map[watch]struct{}{}, wake: bell.New()}
 	s.conns[c] = struct{}{}
 	s.goroutines.Go(func() { s.receive(lifetime, c) })
 	s.goroutines.Go(func() { s.transmit(lifetime, c) })
@@ -83,10 +84,7 @@ func (s *Server) transmit(lifetime context.Context, c *conn) {
 
 func (c *conn) send(frame wire.Record) {
 	c.unsent = wire.AppendFrame(c.unsent, frame)
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	c.wake.Ring()
 }
 
 func (s *Server) connected(c *conn) bool {

@@ -147,7 +147,7 @@ func (l *line) settleGroup(g *group) (created bool) {
 		}
 		l.dirState = max(l.dirState, dirFound)
 		if len(l.impatient) > 0 && l.isBlockedLocked() {
-			signal(l.headLocked().wake) // its next listing decides for the impatient calls behind it
+			l.headLocked().wake.Ring() // its next listing decides for the impatient calls behind it
 		}
 		if l.creating = len(l.upToLocked(drawn)) > 0; l.creating {
 			l.queue.running.Go(l.createNodes)

@@ -26,7 +26,7 @@ func (t *ticket) guard(w *session.Watcher) (err error) {
 		t.pause(tentativeHold)
 	}
 	for err = t.wanted.Err(); err == nil; w.Reset() {
-		drain(t.wake)
+		t.wake.Hush()
 		if !t.isTentative() { // else the listing for rivals shows our node
 			if t.spec.Linger <= 0 {
 				t.pause(time.Until(unwatchedUntil))

@@ -81,7 +81,7 @@ func (l *line) checkJamLocked() {
 		case seenFor <= limit:
 			next = limit - seenFor + time.Millisecond
 		case l.isBlockedLocked():
-			signal(l.headLocked().wake) // a listing shows whether that holder is still there
+			l.headLocked().wake.Ring() // a listing shows whether that holder is still there
 		case first.phase == holding && first.spec.Width == 0 && time.Since(first.began) > limit:
 			l.traffic.stall()
 		}

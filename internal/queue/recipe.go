@@ -38,7 +38,7 @@ func (t *ticket) awaitTurn(w *session.Watcher, first *listing) error {
 	}
 	for watchAll := false; ; first = nil {
 		w.Reset()
-		drain(t.wake) // whoever sent it wants a listing, which follows
+		t.wake.Hush() // whoever sent it wants a listing, which follows
 		seen, err := t.look(first, w, watchAll)
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func (t *ticket) noteBlocked(seen sight) {
 			case own == nil, own == t, own.phase == queued && own.created <= seen.zxid:
 				l.failLocked(c, ErrLocked)
 			case own.phase == queued:
-				signal(t.wake) // the listing is older than that call
+				t.wake.Ring() // the listing is older than that call
 			}
 		}
 	})

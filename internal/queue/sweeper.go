@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/session"
 	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/internal/zkconn"
@@ -21,8 +22,8 @@ const sweepInterval = 500 * time.Millisecond
 type sweeper struct {
 	queue    *Queue
 	running  sync.WaitGroup
-	hasLines chan struct{}
-	hasDirs  chan struct{} // closed when no more will come
+	hasLines bell.Bell
+	hasDirs  bell.Bell // closed when no more will come
 	quit     chan struct{}
 
 	mu   sync.Mutex
@@ -31,7 +32,7 @@ type sweeper struct {
 
 func (w *sweeper) start(q *Queue) {
 	w.queue, w.quit = q, make(chan struct{})
-	w.hasLines, w.hasDirs = make(chan struct{}, 1), make(chan struct{}, 1)
+	w.hasLines, w.hasDirs = bell.New(), bell.New()
 	// Two goroutines, since lines must be forgotten also while an outage holds up
 	// the removals.
 	w.running.Go(w.evictLines)
@@ -42,7 +43,7 @@ func (w *sweeper) start(q *Queue) {
 	})
 }
 
-func (w *sweeper) wake() { signal(w.hasLines) }
+func (w *sweeper) wake() { w.hasLines.Ring() }
 
 // stop makes a last sweep, and waits for it until ctx ends.
 func (w *sweeper) stop(ctx context.Context) {
@@ -83,7 +84,7 @@ func (w *sweeper) evict(all bool) {
 			w.add(l.dir, l.dirState == dirMade)
 		}
 	})
-	signal(w.hasDirs)
+	w.hasDirs.Ring()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.parents = map[string]struct{}{}; len(q.lines) == 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/session"
 )
 
@@ -39,7 +40,7 @@ type ticket struct {
 	bytes   int       // reserved in the session
 	asked   time.Time // when the call began for which it was drawn
 
-	wake     chan struct{}   // tells its goroutine to look at the ticket again
+	wake     bell.Bell       // tells its goroutine to look at the ticket again
 	wanted   context.Context // ends when it is leaving
 	unwanted context.CancelFunc
 
@@ -89,12 +90,12 @@ func (l *line) drawLocked(c *Call) *ticket {
 		l.failLocked(c, err)
 		return nil
 	}
-	t.wake, t.gone = make(chan struct{}, 1), make(chan struct{})
+	t.wake, t.gone = bell.New(), make(chan struct{})
 	t.wanted, t.unwanted = context.WithCancel(context.Background())
 	l.tickets = append(l.tickets, t)
 	l.queue.live.Add(1)
 	if l.queue.TakeTurns && l.traffic.wantsLook(len(l.tickets)) && l.isBlockedLocked() {
-		signal(l.headLocked().wake)
+		l.headLocked().wake.Ring()
 	}
 	if t.joinGateLocked(); !l.creating {
 		l.creating = true
@@ -127,7 +128,7 @@ func (t *ticket) becomeQueuedLocked(names []string, zxid int64) {
 
 func (t *ticket) becomeContendingLocked() {
 	t.phase = contending
-	signal(t.wake)
+	t.wake.Ring()
 }
 
 // becomeHoldingLocked starts the ticket's turn.
@@ -240,7 +241,7 @@ func (t *ticket) serveLocked() {
 		t.line.traffic.served++
 		if c.settleLocked(t, nil); c.stance == Yielding {
 			t.line.yielder = c
-			signal(t.wake)
+			t.wake.Ring()
 		}
 	}
 	t.leaveIfIdleLocked()
@@ -302,25 +303,11 @@ func (t *ticket) endLingerLocked() {
 	}
 }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true
 	default:
 		return false
-	}
-}
-
-func drain(c chan struct{}) {
-	select {
-	case <-c:
-	default:
 	}
 }

@@ -64,7 +64,7 @@ func (l *line) isInUseLocked() bool {
 func (c *Call) endTentativeLocked() {
 	if c.line.yielder == c {
 		c.line.yielder = nil
-		signal(c.ticket.wake) // its guard has other things to watch now
+		c.ticket.wake.Ring() // its guard has other things to watch now
 	}
 }
 

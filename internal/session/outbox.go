@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/zkconn"
 )
 
@@ -32,7 +33,7 @@ var ErrUnsent = fmt.Errorf("%w, and before the request", zkconn.ErrNoReply)
 // times what an operation within it does, so requests that are ready together share one.
 type outbox struct {
 	session *Session
-	ready   chan struct{} // there may be something for pump to send
+	ready   bell.Bell // there may be something for pump to send
 
 	mu                  sync.Mutex
 	link                *zkconn.Link  // nil while disconnected
@@ -81,7 +82,7 @@ func (o *outbox) send() {
 	l := o.link
 	if l == nil || !l.Idle() {
 		o.mu.Unlock()
-		signal(o.ready)
+		o.ready.Ring()
 		return
 	}
 	o.dispatchLocked()
@@ -156,7 +157,7 @@ func (o *outbox) queueLocked(requests []*Request) {
 			o.quickest = min(o.quickest, took)
 		}
 		if o.flights, o.replyBytes = o.flights-flights, o.replyBytes-replyBytes; len(o.writes)+len(o.reads) > 0 {
-			signal(o.ready)
+			o.ready.Ring()
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/internal/zkconn"
 )
@@ -22,7 +23,7 @@ type Session struct {
 	born    time.Time
 	ctx     context.Context // ends with the session, with the reason
 	cancel  context.CancelCauseFunc
-	beatNow chan struct{}
+	beatNow bell.Bell
 	outbox  outbox
 	watches watchTable
 	stuck   context.Context // ends once it has a node that it cannot remove
@@ -47,10 +48,10 @@ type Session struct {
 
 // start begins to connect after pause, and returns at once.
 func start(pool *Pool, firstState State, pause time.Duration) *Session {
-	s := &Session{pool: pool, born: time.Now(), nextState: firstState, beatNow: make(chan struct{}, 1), changed: make(chan struct{})}
+	s := &Session{pool: pool, born: time.Now(), nextState: firstState, beatNow: bell.New(), changed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.stuck, s.stick = context.WithCancel(context.Background())
-	s.outbox.session, s.outbox.ready = s, make(chan struct{}, 1)
+	s.outbox.session, s.outbox.ready = s, bell.New()
 	s.conn = zkconn.Open(&pool.ensemble, handler{s}, pause)
 	pool.running.Go(s.keepAlive)
 	pool.running.Go(func() {
@@ -78,7 +79,7 @@ func (h handler) Up(l *zkconn.Link) {
 		h.lease.cancel(fmt.Errorf("%w: %s shortened the session timeout to %v", ErrLost, l.Server, l.Timeout))
 	}
 	if h.timeout > 0 {
-		signal(h.beatNow)
+		h.beatNow.Ring()
 	}
 	if h.timeout == 0 || l.Timeout < h.timeout {
 		h.timeout = l.Timeout
@@ -186,11 +187,4 @@ func (s *Session) await(ctx context.Context, ready func() bool) error {
 // AwaitConnection waits until requests can be sent.
 func (s *Session) AwaitConnection(ctx context.Context) error {
 	return s.await(ctx, func() bool { return s.link != nil && s.link.Err() == nil })
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/wire"
 	"github.com/zklock/zklock/internal/zkconn"
 )
@@ -33,12 +34,12 @@ type watchTable struct {
 type Watcher struct {
 	session *Session
 	// Changed is signalled after a change, and when a link breaks.
-	Changed chan struct{}
+	Changed bell.Bell
 	keys    map[watchKey]struct{}
 }
 
 // NewWatcher returns a watcher of nothing. It must be Reset or closed after use.
-func (s *Session) NewWatcher() *Watcher { return &Watcher{session: s, Changed: make(chan struct{}, 1)} }
+func (s *Session) NewWatcher() *Watcher { return &Watcher{session: s, Changed: bell.New()} }
 
 // Get is Session.Get with a watch. It asks nothing about a node that is already
 // watched. A missing node leaves no watch.
@@ -85,7 +86,7 @@ func (w *Watcher) Close() {
 		}
 		w.session.newRead(op, 0).submit()
 	}
-	signal(w.session.outbox.ready)
+	w.session.outbox.ready.Ring()
 }
 
 func (w *Watcher) reset(unused func(watchKey)) {
@@ -99,10 +100,7 @@ func (w *Watcher) reset(unused func(watchKey)) {
 		}
 	}
 	clear(w.keys)
-	select {
-	case <-w.Changed:
-	default:
-	}
+	w.Changed.Hush()
 }
 
 // note records the watch that a reply shows to be set, or removed.
@@ -161,7 +159,7 @@ func (t *watchTable) fireLocked(key watchKey) {
 	if known := t.watches[key]; known != nil {
 		for w := range known.watchers {
 			delete(w.keys, key)
-			signal(w.Changed)
+			w.Changed.Ring()
 		}
 		if delete(t.watches, key); len(t.watches) == 0 {
 			t.watches = nil // an emptied map would keep its size

@@ -110,6 +110,20 @@ func (d *Decoder) Op(code Opcode) (op Op, ok bool) {
 	return op, !d.Truncated
 }
 
+// Ops reads the operations of the request that code has announced: one, unless it is a
+// multi or a multiRead. What is no operation on a node has only its code.
+func (d *Decoder) Ops(code Opcode) (ops []Op) {
+	if code != OpMulti && code != OpMultiRead {
+		op, _ := d.Op(code)
+		return []Op{op}
+	}
+	for code, more := d.MultiHeader(); more; code, more = d.MultiHeader() {
+		op, _ := d.Op(code)
+		ops = append(ops, op)
+	}
+	return ops
+}
+
 // A Stat is a node's metadata. Times are milliseconds since the epoch.
 type Stat struct {
 	Czxid, Mzxid, Ctime, Mtime  int64

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/zklock/zklock/internal/bell"
 )
 
 // lookupWait is how long a pass waits for names while it has other addresses to try.
@@ -34,7 +36,7 @@ type resolver struct {
 	reasons *reasons
 	running *sync.WaitGroup
 	names   []target
-	news    chan struct{}
+	news    bell.Bell
 
 	mu      sync.Mutex
 	known   map[string][]target // by server
@@ -42,7 +44,7 @@ type resolver struct {
 }
 
 func newResolver(config *Config, reasons *reasons, running *sync.WaitGroup) *resolver {
-	r := &resolver{reasons: reasons, running: running, news: make(chan struct{}, 1), known: map[string][]target{}, looking: map[target]bool{}}
+	r := &resolver{reasons: reasons, running: running, news: bell.New(), known: map[string][]target{}, looking: map[target]bool{}}
 	for _, server := range config.Servers {
 		if whole := (target{server, server}); config.Dial != nil || isIP(whole.host()) {
 			r.known[server] = []target{whole}
@@ -103,8 +105,5 @@ func (r *resolver) lookUp(ctx context.Context, name target) {
 			r.known[name.server] = append(r.known[name.server], target{name.server, net.JoinHostPort(ip, port)})
 		}
 	}
-	select {
-	case r.news <- struct{}{}:
-	default:
-	}
+	r.news.Ring()
 }

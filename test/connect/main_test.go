@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/zklock/zklock/test/internal/memdns"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -30,7 +31,7 @@ func TestMain(m *testing.M) {
 		}
 		address = server.Servers()
 	}
-	net.DefaultResolver = dns.resolver()
+	net.DefaultResolver = memdns.Resolver(dns.answer)
 	goleak.VerifyTestMain(suite{m})
 }
 

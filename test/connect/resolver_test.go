@@ -1,10 +1,6 @@
 package connect
 
 import (
-	"context"
-	"encoding/binary"
-	"io"
-	"net"
 	"net/netip"
 	"strings"
 	"sync"
@@ -29,39 +25,13 @@ func (z *zone) set(name string, addresses ...netip.Addr) {
 	z.records.Store(name+".", addresses)
 }
 
-func (z *zone) resolver() *net.Resolver {
-	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		near, far := net.Pipe()
-		go func() {
-			defer far.Close()
-			_ = z.answer(far) // The resolver reports a failure.
-		}()
-		return near, nil
-	}}
-}
-
-// answer serves one query, framed as on TCP.
-func (z *zone) answer(conn net.Conn) error {
-	var size uint16
-	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
-		return err
-	}
-	query := make([]byte, size)
-	if _, err := io.ReadFull(conn, query); err != nil {
-		return err
-	}
-	var message dnsmessage.Message
-	if err := message.Unpack(query); err != nil {
-		return err
-	}
-
+func (z *zone) answer(message *dnsmessage.Message) {
 	question := message.Questions[0]
 	if strings.HasPrefix(question.Name.String(), slowPrefix) {
 		time.Sleep(slowLookUp)
 	}
 	record, _ := z.records.Load(question.Name.String())
 	addresses, _ := record.([]netip.Addr)
-	message.Response, message.Authoritative = true, true
 	if len(addresses) == 0 {
 		message.RCode = dnsmessage.RCodeNameError
 	}
@@ -73,10 +43,4 @@ func (z *zone) answer(conn net.Conn) error {
 			})
 		}
 	}
-	reply, err := message.Pack()
-	if err != nil {
-		return err
-	}
-	_, err = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
-	return err
 }

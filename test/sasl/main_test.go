@@ -17,6 +17,7 @@ import (
 	"github.com/zklock/zklock/internal/digestmd5"
 	"github.com/zklock/zklock/internal/testbed"
 	"github.com/zklock/zklock/zklockkrb5"
+	"github.com/zklock/zklock/test/internal/memdns"
 	"github.com/zklock/zklock/zklocktest"
 )
 
@@ -112,7 +113,7 @@ func (s suite) Run() int {
 
 func (s suite) runWithServers() (code int, err error) {
 	finish := func(stop func() error) { err = errors.Join(err, stop()) }
-	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: dialZone}
+	net.DefaultResolver = memdns.Resolver(answer)
 	if kdc, err = zklocktest.LaunchKDC(context.Background(), otherRealm); err != nil {
 		return 0, err
 	}

@@ -43,15 +43,7 @@ func (m *Message) decode() {
 	}
 	m.Code = wire.Opcode(d.Int32())
 	c.unanswered[m.Xid] = m
-	if m.Code != wire.OpMulti && m.Code != wire.OpMultiRead {
-		op, _ := d.Op(m.Code)
-		m.Ops = []wire.Op{op}
-		return
-	}
-	for code, more := d.MultiHeader(); more; code, more = d.MultiHeader() {
-		op, _ := d.Op(code)
-		m.Ops = append(m.Ops, op)
-	}
+	m.Ops = d.Ops(m.Code)
 }
 
 // Context ends with the message's connection.
