@@ -86,7 +86,7 @@ func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline)
 		}
 	}
 	for i, path := range l.paths {
-		err := j.join(l, i, deadline.Stance())
+		err := j.join(waiting, l, i, deadline)
 		if err == nil && i <= busy {
 			visit.Reach(j.calls[i])
 		}
@@ -103,7 +103,7 @@ func (j *jointGrant) take(ctx context.Context, l *lock, deadline queue.Deadline)
 	return nil
 }
 
-// visitBusyLine enters the lobby of the last path that the client has other calls for, and
+// visitBusyLine enters the lobby of the last path that has one for now, and
 // returns its index, or -1.
 // A call that may not wait needs no lobby, nor does the path that it takes first.
 func visitBusyLine(l *lock, deadline queue.Deadline) (*queue.Visit, int) {
@@ -131,7 +131,7 @@ func (j *jointGrant) awaitAdmission(ctx context.Context, l *lock, visit *queue.V
 
 // join queues for the ith path, and tentatively for the later ones. An impatient call
 // does not do that: two of them could each make the other fail.
-func (j *jointGrant) join(l *lock, i int, stance queue.Stance) (err error) {
+func (j *jointGrant) join(ctx context.Context, l *lock, i int, deadline queue.Deadline) (err error) {
 	if j.calls[i] != nil {
 		if j.calls[i].Insist() { // it has to wait after all, and later ones may have yielded too
 			for _, later := range j.calls[i+1:] {
@@ -140,8 +140,13 @@ func (j *jointGrant) join(l *lock, i int, stance queue.Stance) (err error) {
 		}
 		return nil
 	}
-	j.calls[i], err = l.client.queue.Join(l.dir(i), &l.spec, stance)
-	for later := i + 1; later < len(j.calls) && err == nil && stance == queue.Patient; later++ {
+	if j.calls[i], err = l.client.queue.Join(l.dir(i), &l.spec, deadline.Stance()); err != nil || i == len(j.calls)-1 {
+		return err
+	}
+	if j.calls[i].AwaitFront(ctx, deadline); ctx.Err() != nil || deadline.Stance() != queue.Patient {
+		return nil
+	}
+	for later := i + 1; later < len(j.calls) && err == nil; later++ {
 		j.calls[later], err = l.client.queue.Join(l.dir(later), &l.spec, queue.Yielding)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/session"
 )
 
@@ -45,7 +46,8 @@ type Call struct {
 	ticket *ticket       // nil while gathering
 	place  *list.Element // in the ticket's list or the line's; nil once done is closed
 	holds  bool
-	absent bool // see yield.go
+	absent bool      // see yield.go
+	near   bell.Bell // set by AwaitFront
 	token  int64
 	err    error
 }

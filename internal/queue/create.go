@@ -102,7 +102,8 @@ func (l *line) sendGroup(head *ticket) (g *group) {
 // the line until it could not be told from one behind a long hold, and so found jammed.
 func (g *group) isOutrunBy(t *ticket) bool {
 	q := t.line.queue
-	return q.TakeTurns && len(g.tickets) >= max(pacedGroup, t.spec.Width) && t.asked.Sub(g.tickets[0].asked) > q.halfWindow()
+	return q.TakeTurns && len(g.tickets) >= max(pacedGroup, t.spec.Width) &&
+		t.asked.Sub(g.tickets[0].asked) > max(q.halfWindow(), t.session.UsualWriteTime())
 }
 
 func (g *group) composeLocked(dir string, dirs []wire.Op) []wire.Op {

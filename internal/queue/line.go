@@ -26,6 +26,7 @@ type line struct {
 	impatient   map[*Call]struct{}
 	yielder     *Call     // a Yielding call that holds
 	contestedAt time.Time // when another client was last seen to want the line
+	callsUp     bool      // a call has been in AwaitFront
 	absent      int       // Yielding calls that have yielded
 
 	creating bool  // a goroutine is in createNodes

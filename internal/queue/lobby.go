@@ -9,9 +9,9 @@ import (
 	"github.com/zklock/zklock/internal/session"
 )
 
-// A caller who needs a busy line after others takes those first. In an overload that is
+// A caller who needs a line after others takes those first. If that line is overloaded this is
 // mostly for nothing, and their nodes would swamp the server. So only a few of a client's
-// callers are under way to a line at a time, and the rest wait in its lobby. In a jam, those
+// callers are then under way to it at a time, and the rest wait in its lobby. In a jam, those
 // who stand in the line count too.
 const (
 	maxUnderWay = 16
@@ -32,7 +32,8 @@ type Visit struct {
 	early bool          // it has set out ahead of older ones
 }
 
-// Visit returns nil unless the client has other calls for dir's line.
+// Visit returns nil unless dir's line is jammed, or is busy while the servers are behind.
+// They may then be too slow for any jam to show.
 func (q *Queue) Visit(dir string) *Visit {
 	q.mu.Lock()
 	l := q.lines[dir]
@@ -42,7 +43,7 @@ func (q *Queue) Visit(dir string) *Visit {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.underWay == 0 && !l.isInUseLocked() {
+	if !l.jammed && (!q.TakeTurns || !l.isInUseLocked() || !q.pool.Behind()) {
 		return nil
 	}
 	v := &Visit{line: l, admitted: make(chan struct{})}

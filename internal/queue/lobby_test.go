@@ -18,7 +18,7 @@ func TestWhoLeavesALobbyNext(t *testing.T) {
 		"each in turn, if all fail":          {[]bool{true, true, true, true}, []int{5, 0, 4, 1}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			q := &Queue{lines: map[string]*line{"/hot": {absent: 1}}}
+			q := &Queue{lines: map[string]*line{"/hot": {jammed: true}}}
 			var visits []*Visit
 			for range maxUnderWay + 6 {
 				v := q.Visit("/hot")

@@ -73,7 +73,7 @@ func (w *sweeper) evict(all bool) {
 	q.eachLine(func(l *line) {
 		stale := all || !l.used
 		l.used = false
-		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len()+l.absent+l.underWay > 0 || l.creating && !all {
+		if !stale || len(l.tickets)+len(l.leaving)+l.gathering.Len()+l.absent > 0 || (l.creating || l.underWay > 0) && !all {
 			return
 		}
 		l.evicted = true

@@ -70,7 +70,7 @@ func (tr *traffic) wantsLook(tickets int) bool { return tickets == max(tr.ticket
 
 func (tr *traffic) look(now time.Time, seen glimpse, writeTime time.Duration) {
 	step, took := longHold(writeTime), now.Sub(tr.holderSince)
-	passed, added := max(seen.holder-tr.holder, 0), int64(seen.tickets-tr.tickets)
+	passed, backlog := max(seen.holder-tr.holder, 0), tr.tickets
 	if tr.tickets = seen.tickets; seen.holder != tr.holder || tr.holderSince.IsZero() {
 		tr.holder, tr.holderSince = seen.holder, now
 	}
@@ -80,7 +80,7 @@ func (tr *traffic) look(now time.Time, seen glimpse, writeTime time.Duration) {
 		tr.stall()
 		return
 	case passed == 0 || now.Sub(tr.arrivedAt) >= jamOnset:
-	case seen.tickets >= floodTickets && added > passed && tr.arrivedAt.Sub(tr.firstArrival) >= jamOnset &&
+	case backlog >= floodTickets && int64(seen.tickets-backlog) > passed && tr.arrivedAt.Sub(tr.firstArrival) >= jamOnset &&
 		took/time.Duration(passed) <= (shortHold+handOver)*writeTime/time.Duration(seen.width):
 		// Holds are short, and our calls alone outrun the whole line.
 		tr.confirm(now)

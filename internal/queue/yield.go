@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/zklock/zklock/internal/bell"
 	"github.com/zklock/zklock/internal/session"
 )
 
@@ -16,6 +18,9 @@ const keepFor = 5 * time.Millisecond
 // contestMemory is how long a Yielding call stays out of a line that another client has
 // wanted. There it would mostly be in the way of one that needs the line now.
 const contestMemory = 100 * time.Millisecond
+
+// nearFront is how many calls get ready at a time during a turn in a jam.
+const nearFront = 32
 
 // Insist makes a Yielding or Deferred call patient. If it has yielded, it joins again, and says so.
 func (c *Call) Insist() (rejoined bool) {
@@ -122,4 +127,40 @@ func (t *ticket) stopKeepingLocked() {
 		t.kept.Stop()
 		t.kept = nil
 	}
+}
+
+// AwaitFront is for a caller who is about to make Yielding calls. Far back in a line those
+// would mostly be for nothing, so there it waits until c is soon to be served, or is over.
+func (c *Call) AwaitFront(ctx context.Context, deadline Deadline) {
+	l := c.line
+	l.mu.Lock()
+	if l.eachNearLocked(2*nearFront, func(*Call) {}) {
+		c.near, l.callsUp = bell.New(), true
+	}
+	l.mu.Unlock()
+	if c.near != nil {
+		select {
+		case <-c.near:
+		case <-c.done:
+		case <-ctx.Done():
+		case <-deadline.Passed():
+		}
+	}
+}
+
+// eachNearLocked visits the first n calls that wait, and reports whether there are more.
+func (l *line) eachNearLocked(n int, visit func(*Call)) (more bool) {
+	for i := 0; i <= len(l.tickets); i++ {
+		calls := &l.gathering
+		if i < len(l.tickets) {
+			calls = &l.tickets[i].calls
+		}
+		for e := calls.Front(); e != nil; e = e.Next() {
+			if n--; n < 0 {
+				return true
+			}
+			visit(callAt(e))
+		}
+	}
+	return false
 }

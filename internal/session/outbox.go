@@ -14,9 +14,9 @@ const (
 	// Of batches of writes that await their replies there may be minFlights, and one more
 	// for each flightGap of the quickest round trip. With fewer, a write would wait out
 	// the round trip of another; with more, batches would be tiny.
-	minFlights  = 2
-	flightGap   = 500 * time.Microsecond
-	maxQuickest = 30 * flightGap
+	minFlights = 2
+	flightGap  = 500 * time.Microsecond
+	maxFlights = 32
 	// maxWriteBytes bounds a batch of writes, which a heartbeat has to wait behind on a slow link.
 	maxWriteBytes = 32 << 10
 	// maxReplyBytes bounds the replies that are on their way, which the server has to
@@ -40,13 +40,13 @@ type outbox struct {
 	writes, reads       []*Request    // oldest first
 	pushed, dispatched  uint64        // counts of writes
 	flights, replyBytes int           // of what awaits its reply
-	quickest            time.Duration // of the link's writes
+	quickest            time.Duration // of the link's handshake and writes
 }
 
 func (o *outbox) open(l *zkconn.Link) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.link, o.quickest = l, maxQuickest
+	o.link, o.quickest = l, l.ShakeTime
 }
 
 // close fails what is queued, so that nothing piles up in an outage.
@@ -111,7 +111,7 @@ func (o *outbox) pump() {
 
 // dispatchLocked moves to the link all that the limits allow.
 func (o *outbox) dispatchLocked() {
-	for len(o.writes) > 0 && (o.flights < minFlights+int(o.quickest/flightGap) || o.writes[0].batching == alone) {
+	for len(o.writes) > 0 && (o.flights < min(minFlights+int(o.quickest/flightGap), maxFlights) || o.writes[0].batching == alone) {
 		batch := takeBatch(&o.writes, maxWriteBytes, func(*Request) bool { return true })
 		o.dispatched += uint64(len(batch))
 		o.queueLocked(batch)

@@ -210,6 +210,14 @@ func (p *Pool) Outage(longer time.Duration) error {
 	return s.Outage(longer)
 }
 
+// Behind reports whether the servers have lately failed to keep up with the writes.
+func (p *Pool) Behind() bool {
+	p.mu.Lock()
+	s := p.firstLocked()
+	p.mu.Unlock()
+	return s != nil && s.WriteTime() > s.UsualWriteTime()
+}
+
 // Timeout returns the shortest session timeout that a server has granted.
 func (p *Pool) Timeout() time.Duration {
 	p.mu.Lock()

@@ -141,6 +141,14 @@ func (s *Session) WriteTime() time.Duration {
 	return s.writeTime
 }
 
+// UsualWriteTime returns how long a write may take on servers that keep up.
+func (s *Session) UsualWriteTime() time.Duration {
+	const jitter = 2 * time.Millisecond
+	s.outbox.mu.Lock()
+	defer s.outbox.mu.Unlock()
+	return 2*s.outbox.quickest + jitter
+}
+
 // Outage returns ErrUnavailable if the connection is broken, or the server has kept
 // us waiting for so much longer than usual, and otherwise nil.
 func (s *Session) Outage(longer time.Duration) error {

@@ -73,7 +73,7 @@ func (d *dialer) lost(l *Link, served bool) {
 	d.reasons.set(l.target, l.Err())
 	if served || time.Since(l.Handshake) >= soundLife {
 		d.tried, d.backoff = map[target]int{l.target: d.attempts}, 0
-		d.patience = max(firstPatience, 2*l.shakeTime)
+		d.patience = max(firstPatience, 2*l.ShakeTime)
 	}
 }
 

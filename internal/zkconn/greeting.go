@@ -36,8 +36,8 @@ func (l *Link) shakeHands(hello wire.Hello) error {
 		return ErrExpired
 	}
 	l.Session, l.password = welcome.Session, welcome.Password
-	l.Timeout, l.shakeTime = time.Duration(welcome.TimeoutMillis)*time.Millisecond, time.Since(l.Handshake)
-	l.latency = l.shakeTime
+	l.Timeout, l.ShakeTime = time.Duration(welcome.TimeoutMillis)*time.Millisecond, time.Since(l.Handshake)
+	l.latency = l.ShakeTime
 	return nil
 }
 

@@ -47,20 +47,20 @@ type Link struct {
 	Session   int64
 	Timeout   time.Duration // as negotiated
 	Handshake time.Time     // when it was sent
+	ShakeTime time.Duration // how long its answer took, by way of the leader
 	Observers bool          // the ensemble has some, or may have
 	MultiRead bool
 
-	target    target
-	socket    net.Conn
-	stream    net.Conn // the socket, or TLS on it
-	reader    *bufio.Reader
-	password  []byte
-	shakeTime time.Duration
-	sasl      SASLExchange
-	greeted   atomic.Bool
-	zxid      int64           // the newest seen; the goroutine that reads owns it
-	ctx       context.Context // ends when the link breaks, with the reason
-	cancel    context.CancelCauseFunc
+	target   target
+	socket   net.Conn
+	stream   net.Conn // the socket, or TLS on it
+	reader   *bufio.Reader
+	password []byte
+	sasl     SASLExchange
+	greeted  atomic.Bool
+	zxid     int64           // the newest seen; the goroutine that reads owns it
+	ctx      context.Context // ends when the link breaks, with the reason
+	cancel   context.CancelCauseFunc
 
 	mu         sync.Mutex
 	xid        int32

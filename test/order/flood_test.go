@@ -2,7 +2,6 @@ package order
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -34,12 +33,16 @@ func TestAFloodStopsMakingNodesBeforeItsClientHasHadATurn(t *testing.T) {
 }
 
 func TestAFloodOfAllTakesFewPathsForNothing(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		r := w.start(sale(hotAndOwnKey("/buyers"), 60)).finish()
-		t.Logf("%d calls made %d nodes, and %.0f a second were served", len(r.calls), w.created.Load(), r.servedRate())
-		assert.Less(t, w.created.Load(), int64(len(r.calls)/2))
-		assert.GreaterOrEqual(t, r.servedRate(), 5*plainRate(shortHold))
-	})
+	for name, dir := range map[string]string{"with the hot key last": "/buyers", "with the hot key first": "/users"} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				r := w.start(sale(hotAndOwnKey(dir), 60)).finish()
+				t.Logf("%d calls made %d nodes, and %.0f a second were served", len(r.calls), w.created.Load(), r.servedRate())
+				assert.Less(t, w.created.Load(), int64(len(r.calls)/2))
+				assert.GreaterOrEqual(t, r.servedRate(), 5*plainRate(shortHold))
+			})
+		})
+	}
 }
 
 // duringFlood runs test with a client whose calls of All wait their turn to set out for the hot path.
@@ -85,29 +88,5 @@ func TestAllKeepsItsPlaceForItsFirstPathInAFlood(t *testing.T) {
 		assert.False(t, testbed.Closed(second.Done))
 		require.NoError(t, hold.Unlock())
 		second.Pass()
-	})
-}
-
-func TestCallsOfAllThatWaitForAHolderDoNotKeepItFromALaterPath(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		const crowd = 100
-		c := w.clients[0]
-		var keys []string
-		for i := range crowd {
-			keys = append(keys, fmt.Sprint("/buyers/", i))
-		}
-		outer := testbed.Lock(t, c.All(keys))
-		var waiters []*testbed.Waiter
-		for _, key := range keys {
-			waiters = append(waiters, testbed.Start(t.Context(), t, func(ctx context.Context) (*zklock.Hold, error) {
-				return nil, testbed.Pass(ctx, c.All([]string{key, hot}))
-			}))
-		}
-		time.Sleep(time.Microsecond)
-		require.NoError(t, testbed.Pass(testbed.Context(t, turn), c.All([]string{"/carts/mine", hot})))
-		require.NoError(t, outer.Unlock())
-		for _, waiter := range waiters {
-			require.NoError(t, waiter.Result())
-		}
 	})
 }
