@@ -22,7 +22,7 @@ func TestWhoLeavesALobbyNext(t *testing.T) {
 			var visits []*Visit
 			for range maxUnderWay + 6 {
 				v := q.Visit("/hot")
-				defer v.End(false) //nolint:gocritic // all are needed until the end
+				defer v.End(false)
 				visits = append(visits, v)
 			}
 			last, waiting := visits[0], visits[maxUnderWay:]

@@ -16,8 +16,8 @@ import (
 	"github.com/zklock/zklock"
 	"github.com/zklock/zklock/internal/digestmd5"
 	"github.com/zklock/zklock/internal/testbed"
-	"github.com/zklock/zklock/zklockkrb5"
 	"github.com/zklock/zklock/test/internal/memdns"
+	"github.com/zklock/zklock/zklockkrb5"
 	"github.com/zklock/zklock/zklocktest"
 )
 
