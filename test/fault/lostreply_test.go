@@ -24,8 +24,9 @@ func TestCreateWithALostReplyIsNotTrustedAfterExpiry(t *testing.T) {
 	eachArena(t, func(t *testing.T, a *arena) {
 		p, link := linked(t, shortTimeout)
 		doubtful := loseCreateReply(t, a, p, link)
-		require.NotEmpty(t, a.nodesOf(p))
-		require.LessOrEqual(t, len(a.nodesOf(p)), len(a.kind.Dirs(a.path))) // All may or may not have sent its second create.
+		// Elsewhere, All may have its second node already, and a shared semaphore is still at its gate.
+		inFirstLine := a.tree.BySession(a.kind.Dirs(a.path)[0])[p.session.Load()]
+		require.Len(t, inFirstLine, max(1, a.kind.Permits))
 		hold := a.challenge(direct(t)).Granted()
 
 		link.Heal()
