@@ -139,7 +139,10 @@ func (t *ticket) await(news <-chan struct{}) error {
 		stuck = t.session.Stuck()
 	}
 	select {
-	case <-news:
+	case <-news: // the turn may be next, and callers can get ready while a listing confirms it
+		t.line.mu.Lock()
+		t.line.callUpLocked()
+		t.line.mu.Unlock()
 	case <-t.wake:
 	case <-stuck:
 		return zkconn.ErrEnded // what is in the way may go only when this session does

@@ -243,9 +243,7 @@ func (t *ticket) serveLocked() {
 			t.line.yielder = c
 			t.wake.Ring()
 		}
-		if t.line.callsUp {
-			t.line.eachNearLocked(nearFront, func(next *Call) { next.near.Ring() })
-		}
+		t.line.callUpLocked()
 	}
 	t.leaveIfIdleLocked()
 }

@@ -148,6 +148,13 @@ func (c *Call) AwaitFront(ctx context.Context, deadline Deadline) {
 	}
 }
 
+// callUpLocked ends AwaitFront for the calls that are next.
+func (l *line) callUpLocked() {
+	if l.callsUp {
+		l.eachNearLocked(nearFront, func(next *Call) { next.near.Ring() })
+	}
+}
+
 // eachNearLocked visits the first n calls that wait, and reports whether there are more.
 func (l *line) eachNearLocked(n int, visit func(*Call)) (more bool) {
 	for i := 0; i <= len(l.tickets); i++ {
